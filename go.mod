@@ -1,0 +1,3 @@
+module stompgate
+
+go 1.26
