@@ -1,0 +1,64 @@
+// Package auth decides who a caller is and which queues and topics it may touch.
+package auth
+
+import (
+	"net/http"
+	"slices"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+)
+
+// Authenticator finds the caller of a request. Its errors are *failure.Error.
+type Authenticator interface {
+	// Authenticate is cheap for credentials that were right a moment ago, so a stream can call it for every batch.
+	Authenticate(*http.Request) (*Principal, error)
+	// Challenge is the WWW-Authenticate header of a 401.
+	Challenge() string
+}
+
+// Principal is an authenticated caller and what it may do. It is never changed once made.
+type Principal struct {
+	Caller broker.Caller
+
+	restricted bool
+	grants     []grant
+}
+
+// Restricted reports whether rules apply. If not, MaySend and MayReceive allow everything.
+func (p *Principal) Restricted() bool { return p.restricted }
+
+// MaySend returns a Forbidden failure unless a rule lets the caller send there.
+func (p *Principal) MaySend(to broker.Destination) error {
+	if !p.restricted || slices.ContainsFunc(p.grants, func(g grant) bool { return g.allowsSend(to) }) {
+		return nil
+	}
+	return p.forbidden("send to " + to.String())
+}
+
+// MayReceive returns a Forbidden failure unless a rule lets the caller receive from there.
+// Whoever may receive from a subscription may also create and delete it.
+func (p *Principal) MayReceive(from broker.Source) error {
+	if !p.restricted || slices.ContainsFunc(p.grants, func(g grant) bool { return g.allowsReceive(from) }) {
+		return nil
+	}
+	if from.IsSubscription() {
+		return p.forbidden("receive from subscription " + from.Name())
+	}
+	return p.forbidden("receive from queue " + from.Queue)
+}
+
+func (p *Principal) forbidden(action string) error {
+	const longestName = 300
+	return failure.New(failure.Forbidden, "no rule lets caller %q %.*s; ask the gateway's operator to add one to the rules file",
+		p.Caller.Name, longestName, action)
+}
+
+// None makes every request the same unrestricted caller.
+func None() Authenticator { return none{everyone: &Principal{}} }
+
+type none struct{ everyone *Principal }
+
+func (n none) Authenticate(*http.Request) (*Principal, error) { return n.everyone, nil }
+
+func (none) Challenge() string { return "" }
