@@ -1,0 +1,1212 @@
+openapi: 3.0.3
+info:
+  title: stompgate
+  version: '1'
+  description: |
+    Safe transactions on a STOMP broker for any HTTP client: take a message, then ack it and send others as one step.
+
+    1. `POST /v1/queues/{queue}/receive` leases messages. Each lease is a *delivery*.
+    2. `POST /v1/transactions` with `"commit": true` acks them and sends the results.
+    3. If the answer is lost, repeat the request with the same `id`: it runs only once.
+
+    An input is never acknowledged unless the broker has confirmed every send of its transaction.
+
+    **Conventions.** A duration is `500ms`, `30s`, `5m` or a bare number of seconds. Times are RFC 3339. JSON routes read
+    their body as JSON whatever its Content-Type, and an empty body as `{}`. An unknown or repeated field, or an unknown,
+    repeated, empty or unparsable query parameter, is a 400 that names it. Errors are RFC 9457 problems with a stable
+    `code`. The limits quoted here are the defaults; `GET /v1/broker` gives those in force.
+servers:
+  - url: /
+    description: The gateway that serves this document
+security:
+  - {}
+  - bearer: []
+  - basic: []
+tags:
+  - name: Sending
+    description: Send one message. To send several as one step, use a transaction.
+  - name: Receiving
+    description: Lease messages from a queue.
+  - name: Deliveries
+    description: Read, settle or extend one lease on one message.
+  - name: Transactions
+    description: Ack, nack and send as one step.
+  - name: Subscriptions
+    description: Named, durable subscriptions to a topic, which receivers share like a queue.
+  - name: Gateway
+    description: The broker, the limits and the gateway's health.
+
+paths:
+  /v1/queues/{queue}/messages:
+    parameters:
+      - $ref: '#/components/parameters/Queue'
+    post:
+      operationId: sendToQueue
+      tags: [Sending]
+      summary: Send a message to a queue
+      description: |
+        The request body is the message, byte for byte, with its Content-Type. Each `Message-Header-<name>` request
+        header sets a header of the message, lower-cased. The message is persistent. The queue is created on first use.
+      parameters:
+        - $ref: '#/components/parameters/InTransaction'
+        - $ref: '#/components/parameters/MessageId'
+        - $ref: '#/components/parameters/CorrelationId'
+        - $ref: '#/components/parameters/ReplyTo'
+        - $ref: '#/components/parameters/Priority'
+        - $ref: '#/components/parameters/Ttl'
+        - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody: {$ref: '#/components/requestBodies/MessageBody'}
+      responses:
+        '200': {$ref: '#/components/responses/Sent'}
+        '202': {$ref: '#/components/responses/SendQueued'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/topics/{topic}/messages:
+    parameters:
+      - $ref: '#/components/parameters/Topic'
+    post:
+      operationId: sendToTopic
+      tags: [Sending]
+      summary: Send a message to a topic
+      description: As for a queue. Each subscription gets a copy; a topic with no subscription keeps nothing.
+      parameters:
+        - $ref: '#/components/parameters/InTransaction'
+        - $ref: '#/components/parameters/MessageId'
+        - $ref: '#/components/parameters/CorrelationId'
+        - $ref: '#/components/parameters/ReplyTo'
+        - $ref: '#/components/parameters/Priority'
+        - $ref: '#/components/parameters/Ttl'
+        - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody: {$ref: '#/components/requestBodies/MessageBody'}
+      responses:
+        '200': {$ref: '#/components/responses/Sent'}
+        '202': {$ref: '#/components/responses/SendQueued'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/queues/{queue}/receive:
+    parameters:
+      - $ref: '#/components/parameters/Queue'
+    post:
+      operationId: receive
+      tags: [Receiving]
+      summary: Lease messages from a queue
+      description: |
+        Answers as soon as there is one delivery, or with none after `wait`. Even with no `wait` the broker gets up to
+        250 ms, so a queue with a backlog does not look empty. A message whose lease ends unsettled is offered again.
+      parameters:
+        - $ref: '#/components/parameters/Max'
+        - $ref: '#/components/parameters/Wait'
+        - $ref: '#/components/parameters/Lease'
+        - $ref: '#/components/parameters/ReceiveInTransaction'
+      responses:
+        '200': {$ref: '#/components/responses/Deliveries'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/queues/{queue}/next:
+    parameters:
+      - $ref: '#/components/parameters/Queue'
+    post:
+      operationId: receiveRaw
+      tags: [Receiving]
+      summary: Lease one message from a queue, as a raw body
+      description: Like `receive`, but the response body is the message, byte for byte. Settle it by its `Delivery-Id`.
+      parameters:
+        - $ref: '#/components/parameters/Wait'
+        - $ref: '#/components/parameters/Lease'
+        - $ref: '#/components/parameters/ReceiveInTransaction'
+      responses:
+        '200': {$ref: '#/components/responses/RawMessage'}
+        '204': {description: No message came within `wait`.}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/queues/{queue}/stream:
+    parameters:
+      - $ref: '#/components/parameters/Queue'
+    get:
+      operationId: stream
+      tags: [Receiving]
+      summary: Lease messages from a queue as server-sent events
+      description: |
+        At most `max` deliveries are unsettled at a time, so settle each to get more. Leases already sent outlive a
+        disconnect. The stream waits out a broker outage.
+      parameters:
+        - $ref: '#/components/parameters/MaxUnsettled'
+        - $ref: '#/components/parameters/Lease'
+      responses:
+        '200': {$ref: '#/components/responses/Events'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/queues/{queue}/move:
+    parameters:
+      - $ref: '#/components/parameters/Queue'
+    post:
+      operationId: move
+      tags: [Receiving]
+      summary: Move messages to another queue
+      description: |
+        Moves each message as an ack and a copy in a transaction, until the queue is empty or `max` have moved. Bodies,
+        headers and message ids stay as they are, and attempts start again. This is how dead letters are tried again.
+        A problem says in `moved` how many had moved before it.
+      parameters:
+        - name: to
+          in: query
+          required: true
+          description: The queue to move them to.
+          schema: {type: string}
+          example: orders
+        - name: max
+          in: query
+          description: The most messages to move in all.
+          schema: {type: integer, minimum: 1, maximum: 100000, default: 500}
+      responses:
+        '200':
+          description: The messages have moved.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Moved'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/topics/{topic}/subscriptions/{name}:
+    parameters:
+      - $ref: '#/components/parameters/Topic'
+      - $ref: '#/components/parameters/SubscriptionName'
+    put:
+      operationId: createSubscription
+      tags: [Subscriptions]
+      summary: Create a subscription
+      description: From now on it keeps the topic's messages, between polls and across restarts. A repeat keeps its backlog.
+      responses:
+        '200': {$ref: '#/components/responses/SubscriptionAnswer'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+    delete:
+      operationId: deleteSubscription
+      tags: [Subscriptions]
+      summary: Delete a subscription and its backlog
+      description: A repeat is a 200 too. Its dead-letter queue stays.
+      responses:
+        '200': {$ref: '#/components/responses/SubscriptionAnswer'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/topics/{topic}/subscriptions/{name}/receive:
+    parameters:
+      - $ref: '#/components/parameters/Topic'
+      - $ref: '#/components/parameters/SubscriptionName'
+    post:
+      operationId: receiveFromSubscription
+      tags: [Subscriptions]
+      summary: Lease messages from a subscription
+      description: As for a queue. A missing subscription is created. On ActiveMQ a second caller or gateway gets a 409.
+      parameters:
+        - $ref: '#/components/parameters/Max'
+        - $ref: '#/components/parameters/Wait'
+        - $ref: '#/components/parameters/Lease'
+        - $ref: '#/components/parameters/ReceiveInTransaction'
+      responses:
+        '200': {$ref: '#/components/responses/Deliveries'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/topics/{topic}/subscriptions/{name}/next:
+    parameters:
+      - $ref: '#/components/parameters/Topic'
+      - $ref: '#/components/parameters/SubscriptionName'
+    post:
+      operationId: receiveRawFromSubscription
+      tags: [Subscriptions]
+      summary: Lease one message from a subscription, as a raw body
+      description: As for a queue. A missing subscription is created.
+      parameters:
+        - $ref: '#/components/parameters/Wait'
+        - $ref: '#/components/parameters/Lease'
+        - $ref: '#/components/parameters/ReceiveInTransaction'
+      responses:
+        '200': {$ref: '#/components/responses/RawMessage'}
+        '204': {description: No message came within `wait`.}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/topics/{topic}/subscriptions/{name}/stream:
+    parameters:
+      - $ref: '#/components/parameters/Topic'
+      - $ref: '#/components/parameters/SubscriptionName'
+    get:
+      operationId: streamSubscription
+      tags: [Subscriptions]
+      summary: Lease messages from a subscription as server-sent events
+      description: As for a queue. A missing subscription is created.
+      parameters:
+        - $ref: '#/components/parameters/MaxUnsettled'
+        - $ref: '#/components/parameters/Lease'
+      responses:
+        '200': {$ref: '#/components/responses/Events'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/deliveries/{id}:
+    parameters:
+      - $ref: '#/components/parameters/DeliveryId'
+    get:
+      operationId: getDelivery
+      tags: [Deliveries]
+      summary: Get a delivery
+      description: A settled or expired delivery is remembered for a while, without its body. After that it is a 410.
+      responses:
+        '200': {$ref: '#/components/responses/DeliveryAnswer'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/deliveries/{id}/body:
+    parameters:
+      - $ref: '#/components/parameters/DeliveryId'
+    get:
+      operationId: getDeliveryBody
+      tags: [Deliveries]
+      summary: Get a delivery's raw body
+      description: A 410 once the delivery is settled or has expired.
+      responses:
+        '200': {$ref: '#/components/responses/RawMessage'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/deliveries/{id}/attributes/{name}:
+    parameters:
+      - $ref: '#/components/parameters/DeliveryId'
+      - name: name
+        in: path
+        required: true
+        description: A field of the delivery or of its JSON body, or `keys` or `items`.
+        schema: {type: string}
+        example: state
+    get:
+      operationId: getDeliveryAttribute
+      tags: [Deliveries]
+      summary: Look an attribute up on a delivery, then in its body
+      description: |
+        The delivery's own field of that name, if it has one; else that top-level field of its JSON body; else, for
+        `keys` and `items`, the body's keys or `[key, value]` pairs; else a 404.
+      responses:
+        '200':
+          description: The value. One from the body keeps its bytes.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/AttributeValue'}
+              example: RECEIVED
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/deliveries/{id}/ack:
+    parameters:
+      - $ref: '#/components/parameters/DeliveryId'
+    post:
+      operationId: ack
+      tags: [Deliveries]
+      summary: Acknowledge a delivery
+      description: The message is done with. A repeat is a 200, a different settlement a 409, and a lost lease a 410.
+      parameters:
+        - $ref: '#/components/parameters/InTransaction'
+      responses:
+        '200': {$ref: '#/components/responses/DeliveryAnswer'}
+        '202': {$ref: '#/components/responses/SettlementQueued'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/deliveries/{id}/nack:
+    parameters:
+      - $ref: '#/components/parameters/DeliveryId'
+    post:
+      operationId: nack
+      tags: [Deliveries]
+      summary: Give a delivery back, or dead-letter it
+      description: |
+        The message is offered again after `delay`, with `attempt` + 1. With `requeue=false`, or when its attempts are
+        used up, it goes to `<queue>.dlq` or `<topic>:<subscription>.dlq`. In a `.dlq` queue `requeue=false` is a 409.
+      parameters:
+        - $ref: '#/components/parameters/InTransaction'
+        - name: requeue
+          in: query
+          description: False sends the message to the dead-letter queue.
+          schema: {type: boolean, default: true}
+        - name: delay
+          in: query
+          description: How long until it is offered again, such as `30s`; up to 15m. Not with `requeue=false`.
+          schema: {type: string}
+        - name: reason
+          in: query
+          description: Becomes the `dead-letter-reason` header if the message is dead-lettered.
+          schema: {type: string}
+      responses:
+        '200': {$ref: '#/components/responses/DeliveryAnswer'}
+        '202': {$ref: '#/components/responses/SettlementQueued'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/deliveries/{id}/extend:
+    parameters:
+      - $ref: '#/components/parameters/DeliveryId'
+    post:
+      operationId: extendLease
+      tags: [Deliveries]
+      summary: Extend a delivery's lease
+      description: The lease then ends `lease` from now. With all its extensions a lease lasts at most 15m.
+      parameters:
+        - $ref: '#/components/parameters/Lease'
+      responses:
+        '200': {$ref: '#/components/responses/DeliveryAnswer'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/transactions:
+    post:
+      operationId: createTransaction
+      tags: [Transactions]
+      summary: Open a transaction, or run a whole one
+      description: |
+        Operations wait in the gateway until the commit. With `"commit": true` it answers as a commit does, and never
+        stays open.
+
+        A client-chosen `id` is the idempotency key. The same request again does nothing and returns the transaction as
+        it now stands; a different one is a 409. Only a `"commit": true` request that ended `ABORTED` runs again.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/TransactionRequest'}
+            examples:
+              batch:
+                summary: Send two messages as one step
+                value:
+                  commit: true
+                  operations:
+                    - {op: send, queue: orders, json: {order: 42}}
+                    - {op: send, queue: orders, json: {order: 43}}
+              relay:
+                summary: Ack an order and send its invoice, safe to repeat
+                value:
+                  id: invoice-42
+                  commit: true
+                  operations:
+                    - {op: ack, delivery: the-id-of-a-delivery}
+                    - {op: send, queue: invoices, json: {order: 42}}
+              open:
+                summary: Open one, to add to it later
+                value: {id: t-0002, timeout: 2m}
+      responses:
+        '200':
+          description: Committed; or a repeat of the request that opened it.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        '201':
+          description: Opened.
+          headers:
+            Location:
+              description: The transaction's path.
+              schema: {type: string}
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/transactions/{id}:
+    parameters:
+      - $ref: '#/components/parameters/TransactionId'
+    get:
+      operationId: getTransaction
+      tags: [Transactions]
+      summary: Get a transaction, also after it has ended
+      description: Outcomes are kept in the gateway's memory for 15m, so a 404 never means that it was aborted.
+      responses:
+        '200': {$ref: '#/components/responses/TransactionAnswer'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+    delete:
+      operationId: abortTransaction
+      tags: [Transactions]
+      summary: Abort a transaction
+      description: None of it takes effect, and its leases go on. A repeat is a 200; once a commit has begun it is a 409.
+      parameters:
+        - name: release
+          in: query
+          description: Also give its deliveries back at once, with the same `attempt`.
+          schema: {type: boolean, default: false}
+      responses:
+        '200': {$ref: '#/components/responses/TransactionAnswer'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/transactions/{id}/operations:
+    parameters:
+      - $ref: '#/components/parameters/TransactionId'
+    post:
+      operationId: addOperations
+      tags: [Transactions]
+      summary: Add operations to an open transaction
+      description: All are queued or none. After a refusal the commit needs `operation_count`.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/OperationsRequest'}
+            example:
+              operations:
+                - {op: send, queue: invoices, body: invoice for 42, content_type: text/plain}
+      responses:
+        '202':
+          description: Queued.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/transactions/{id}/commit:
+    parameters:
+      - $ref: '#/components/parameters/TransactionId'
+    post:
+      operationId: commitTransaction
+      tags: [Transactions]
+      summary: Commit a transaction
+      description: |
+        A repeat returns the same outcome, and waits for it if need be. Hanging up does not cancel a commit. A problem
+        embeds the transaction, whose `state` says what happened:
+
+        | Status | State | When |
+        |---|---|---|
+        | 400, 413, 429, 503 | `OPEN` | Malformed, overloaded, or the broker is down. Nothing was written. |
+        | 409 | `OPEN` | `operation_count` is wrong, or is missing after a refused request to add to it. |
+        | 409 | `ABORTED` | It had been aborted, by DELETE or by its `timeout`. |
+        | 410 | `ABORTED` | One of its leases was lost. |
+        | 410 | none | It names a delivery that this gateway does not remember. |
+        | 403, 422 | `ABORTED` | The broker refused, and nothing was published. |
+        | 503 | `ABORTED` | The link broke, or time ran out, before COMMIT was written. |
+        | 504 | `UNKNOWN` | It failed after COMMIT was written, with no proof of a rollback. |
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: '#/components/schemas/CommitRequest'}
+            example: {}
+      responses:
+        '200':
+          description: Committed. The broker has confirmed every send.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Transaction'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /v1/broker:
+    get:
+      operationId: getBroker
+      tags: [Gateway]
+      summary: Get the broker, its guarantee and the limits
+      description: A 503 until the gateway has reached the broker.
+      responses:
+        '200':
+          description: The broker.
+          content:
+            application/json:
+              schema: {$ref: '#/components/schemas/Broker'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [Gateway]
+      summary: Check that the gateway is alive
+      description: A 200 whatever the state of the broker.
+      security: []
+      responses:
+        '200': {$ref: '#/components/responses/StatusAnswer'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [Gateway]
+      summary: Check that the gateway can take work
+      description: A 503 while the broker is down or the gateway is shutting down.
+      security: []
+      responses:
+        '200': {$ref: '#/components/responses/StatusAnswer'}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [Gateway]
+      summary: Get Prometheus metrics
+      description: Needs credentials, like `/v1`.
+      responses:
+        '200':
+          description: The metrics, in Prometheus's text format.
+          content:
+            text/plain:
+              schema: {type: string}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+  /openapi.yaml:
+    get:
+      operationId: getOpenapi
+      tags: [Gateway]
+      summary: Get this document
+      description: Generate a client from it, or browse it at `/docs`.
+      security: []
+      responses:
+        '200':
+          description: The OpenAPI document.
+          content:
+            application/yaml:
+              schema: {type: object}
+        4XX: {$ref: '#/components/responses/Refused'}
+        5XX: {$ref: '#/components/responses/Failed'}
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: An API key with `--auth token`, or the issuer's JWT with `--auth oidc`.
+    basic:
+      type: http
+      scheme: basic
+      description: With `--auth broker`, a name and password on the broker.
+
+  parameters:
+    Queue:
+      name: queue
+      in: path
+      required: true
+      description: |
+        1 to 200 letters, digits and `. _ - :`, plus whatever else the broker carries as exactly one destination. A name
+        that ends in `.dlq` may run to 250.
+      schema: {type: string, minLength: 1, maxLength: 250}
+      example: orders
+    Topic:
+      name: topic
+      in: path
+      required: true
+      description: Named as a queue is.
+      schema: {type: string, minLength: 1, maxLength: 250}
+      example: events
+    SubscriptionName:
+      name: name
+      in: path
+      required: true
+      description: The subscription's name, with no colon.
+      schema: {type: string, minLength: 1, maxLength: 40}
+      example: audit
+    DeliveryId:
+      name: id
+      in: path
+      required: true
+      description: The delivery's `id`, not its `message_id`.
+      schema: {type: string}
+    TransactionId:
+      name: id
+      in: path
+      required: true
+      description: The transaction's `id`.
+      schema: {type: string}
+      example: t-0002
+    InTransaction:
+      name: transaction
+      in: query
+      description: Queue this in that open transaction, to take effect when it commits.
+      schema: {type: string}
+    ReceiveInTransaction:
+      name: transaction
+      in: query
+      description: The deliveries join that open transaction. Their leases last while it is open, and only it can settle them.
+      schema: {type: string}
+    MessageId:
+      name: message_id
+      in: query
+      description: Survives redelivery, so receivers can recognise a repeat. Up to 255 bytes; a UUID by default.
+      schema: {type: string}
+    CorrelationId:
+      name: correlation_id
+      in: query
+      description: Ties a reply to its request. Up to 255 bytes.
+      schema: {type: string}
+    ReplyTo:
+      name: reply_to
+      in: query
+      description: The name of the queue for replies.
+      schema: {type: string}
+    Priority:
+      name: priority
+      in: query
+      description: Carried with the message. Whether it changes the order is up to the broker.
+      schema: {type: integer, minimum: 0, maximum: 9}
+    Ttl:
+      name: ttl
+      in: query
+      description: How long the broker keeps the message, counted from the commit, such as `5m`; at least 1s.
+      schema: {type: string}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: |
+        Makes a retry safe for 15m: the same request with the same key does nothing and gets the same answer, and a
+        different one gets a 409. 1 to 255 visible ASCII characters.
+      schema: {type: string, minLength: 1, maxLength: 255}
+    Max:
+      name: max
+      in: query
+      description: The most deliveries to return; up to 500.
+      schema: {type: integer, minimum: 1, default: 1}
+    MaxUnsettled:
+      name: max
+      in: query
+      description: The most deliveries that are unsettled at a time; up to 500.
+      schema: {type: integer, minimum: 1, default: 1}
+    Wait:
+      name: wait
+      in: query
+      description: How long to wait for a first message; up to 60s.
+      schema: {type: string, default: 0s}
+    Lease:
+      name: lease
+      in: query
+      description: How long from now the message is yours to settle; up to 15m.
+      schema: {type: string, default: 60s}
+
+  requestBodies:
+    MessageBody:
+      description: The message, of any Content-Type; up to 1 MiB. It may be empty.
+      content:
+        text/plain:
+          schema: {type: string}
+          example: invoice for 42
+        '*/*':
+          schema: {type: string, format: binary}
+
+  responses:
+    Sent:
+      description: The broker has confirmed the message.
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/SendResult'}
+    SendQueued:
+      description: Queued in the transaction. Nobody sees the message until that commits.
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/SendResult'}
+    Deliveries:
+      description: The deliveries; none if `wait` passed first.
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/DeliveryList'}
+    DeliveryAnswer:
+      description: The delivery as it now stands.
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Delivery'}
+    SettlementQueued:
+      description: Queued in the transaction. The delivery's `state` stays `RECEIVED` until that commits.
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Delivery'}
+    RawMessage:
+      description: |
+        The message, byte for byte, with its Content-Type (`application/octet-stream` if it has none) and a
+        `Message-Header-<name>` for each of its headers.
+      headers:
+        Delivery-Id:
+          description: The id with which to settle it.
+          required: true
+          schema: {type: string}
+        Delivery-Attempt:
+          description: 1 the first time.
+          required: true
+          schema: {type: integer}
+        Message-Id:
+          description: The message's id.
+          schema: {type: string}
+        Correlation-Id:
+          description: The sender's `correlation_id`.
+          schema: {type: string}
+        Reply-To:
+          description: The name of the queue for replies.
+          schema: {type: string}
+        Omitted-Headers:
+          description: How many headers HTTP cannot carry, if any. The delivery's JSON has them all.
+          schema: {type: integer}
+      content:
+        '*/*':
+          schema: {type: string, format: binary}
+    Events:
+      description: |
+        First a `ready` event. Then a `delivery` event for each message, whose data is a Delivery, and a comment when
+        there has been none for 10 s. If the stream cannot go on, its last event is `problem`, whose data is a Problem.
+      content:
+        text/event-stream:
+          schema: {type: string}
+          example: |
+            event: ready
+            data: {"queue":"orders","max":1,"lease":"1m0s"}
+
+            event: delivery
+            data: {"id":"the-id-of-a-delivery","message_id":"order-42","queue":"orders","state":"RECEIVED","acknowledged":false,"attempt":1,"redelivered":false,"lease_expires_at":"2030-01-02T15:04:05.000Z","headers":{},"body":"hello","encoding":"utf8"}
+
+            : keep-alive
+    SubscriptionAnswer:
+      description: Done.
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Subscription'}
+    TransactionAnswer:
+      description: The transaction as it now stands.
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Transaction'}
+    StatusAnswer:
+      description: All is well.
+      content:
+        application/json:
+          schema: {$ref: '#/components/schemas/Status'}
+    Refused:
+      description: The request was refused. `code` says why, and `detail` what to do next.
+      headers:
+        Retry-After:
+          description: With a 429, the seconds to wait.
+          schema: {type: integer}
+      content:
+        application/problem+json:
+          schema: {$ref: '#/components/schemas/Problem'}
+          example:
+            title: Invalid request
+            status: 400
+            code: invalid_request
+            detail: unknown query parameter "transacton"; this route takes transaction
+            retryable: false
+    Failed:
+      description: The broker or the gateway failed. After a 503 nothing took effect; after a 504 any part may have.
+      headers:
+        Retry-After:
+          description: With a 503, the seconds to wait.
+          schema: {type: integer}
+      content:
+        application/problem+json:
+          schema: {$ref: '#/components/schemas/Problem'}
+          example:
+            title: Broker unavailable
+            status: 503
+            code: broker_unavailable
+            detail: the broker cannot be reached; try again shortly
+            retryable: true
+
+  schemas:
+    Duration:
+      description: '`500ms`, `30s`, `5m`, or a number of seconds.'
+      oneOf:
+        - type: string
+        - type: number
+      x-go-type: string
+      example: 30s
+    Encoding:
+      description: How `body` holds the message's bytes. A delivery uses `base64` only when they are not valid UTF-8.
+      type: string
+      enum: [utf8, base64]
+      x-enum-varnames: [EncodingUTF8, EncodingBase64]
+    Guarantee:
+      description: |
+        `atomic`: all or nothing, whatever crashes. `at-least-once`: sends are confirmed first and inputs acknowledged
+        after, so a crash can repeat work but not lose it.
+      type: string
+      enum: [atomic, at-least-once]
+      x-enum-varnames: [GuaranteeAtomic, GuaranteeAtLeastOnce]
+    MessageHeaders:
+      description: The user's own headers. Those of a delivery can be forwarded as they are.
+      type: object
+      additionalProperties: {type: string}
+      example: {tenant: acme}
+    AttributeValue:
+      description: Any JSON value.
+      anyOf:
+        - {type: string, nullable: true}
+        - {type: number}
+        - {type: boolean}
+        - {type: object, additionalProperties: true}
+        - {type: array, items: {}}
+      x-go-type: json.RawMessage
+
+    SendResult:
+      type: object
+      required: [message_id]
+      properties:
+        message_id: {type: string, description: "The sender's, else a UUID.", example: order-42}
+    Moved:
+      type: object
+      required: [moved]
+      properties:
+        moved: {type: integer, description: How many messages moved., example: 3}
+    Subscription:
+      type: object
+      required: [topic, subscription]
+      properties:
+        topic: {type: string, example: events}
+        subscription: {type: string, example: audit}
+    Status:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, example: ok}
+
+    DeliveryState:
+      description: |
+        - `RECEIVED`: leased to you, also while its ack or nack waits in a transaction.
+        - `ACK`: acknowledged.
+        - `REQUEUED`: given back, to be offered again under a new id.
+        - `REJECTED`: dead-lettered.
+        - `EXPIRED`: the lease ended or the broker link broke, so it is offered again.
+        - `UNKNOWN`: its ack was in an atomic commit whose outcome is unknown.
+      type: string
+      enum: [RECEIVED, ACK, REQUEUED, REJECTED, EXPIRED, UNKNOWN]
+      x-enum-varnames: [DeliveryReceived, DeliveryAck, DeliveryRequeued, DeliveryRejected, DeliveryExpired, DeliveryUnknown]
+    Delivery:
+      description: One lease on one message. A field that has no value is left out.
+      type: object
+      required: [id, message_id, state, acknowledged, attempt, redelivered, lease_expires_at, headers]
+      properties:
+        id: {type: string, description: 'Opaque, URL-safe, and new for each lease.'}
+        message_id: {type: string, description: The same each time that the message is delivered.}
+        queue: {type: string, description: 'Where it came from, unless that is a subscription.'}
+        topic: {type: string, description: The topic of its subscription.}
+        subscription: {type: string, description: The subscription that it came from.}
+        state: {$ref: '#/components/schemas/DeliveryState'}
+        acknowledged: {type: boolean, description: 'True once it is acked, and while its ack waits in a transaction.'}
+        transaction: {type: string, description: The transaction that it was received or settled in.}
+        attempt: {type: integer, minimum: 1, description: 1 the first time.}
+        redelivered: {type: boolean, description: Somebody may have seen this message before.}
+        lease_expires_at: {type: string, format: date-time, description: 'When it is offered again, unless it is settled.'}
+        content_type: {type: string}
+        correlation_id: {type: string}
+        reply_to: {type: string, description: The name of the queue for replies.}
+        priority: {type: integer}
+        headers: {$ref: '#/components/schemas/MessageHeaders'}
+        body: {type: string, description: 'The message, as `encoding` says. Left out once the delivery is settled.'}
+        encoding: {$ref: '#/components/schemas/Encoding'}
+      example:
+        id: the-id-of-a-delivery
+        message_id: order-42
+        queue: orders
+        state: RECEIVED
+        acknowledged: false
+        attempt: 1
+        redelivered: false
+        lease_expires_at: '2030-01-02T15:04:05.000Z'
+        content_type: application/json
+        headers: {tenant: acme}
+        body: '{"order":42}'
+        encoding: utf8
+    DeliveryList:
+      type: object
+      required: [deliveries]
+      properties:
+        deliveries:
+          type: array
+          items: {$ref: '#/components/schemas/Delivery'}
+
+    Operation:
+      description: One step of a transaction.
+      oneOf:
+        - $ref: '#/components/schemas/AckOperation'
+        - $ref: '#/components/schemas/NackOperation'
+        - $ref: '#/components/schemas/SendOperation'
+      discriminator:
+        propertyName: op
+        mapping:
+          ack: '#/components/schemas/AckOperation'
+          nack: '#/components/schemas/NackOperation'
+          send: '#/components/schemas/SendOperation'
+    AckOperation:
+      description: Acknowledge a delivery.
+      type: object
+      additionalProperties: false
+      required: [op, delivery]
+      properties:
+        op: {type: string, enum: [ack], x-enum-varnames: [OpAck]}
+        delivery: {type: string, description: The delivery's id.}
+    NackOperation:
+      description: Give a delivery back, or dead-letter it.
+      type: object
+      additionalProperties: false
+      required: [op, delivery]
+      properties:
+        op: {type: string, enum: [nack], x-enum-varnames: [OpNack]}
+        delivery: {type: string, description: The delivery's id.}
+        requeue: {type: boolean, description: True unless given. False sends the message to the dead-letter queue.}
+        delay: {$ref: '#/components/schemas/Duration'}
+        reason: {type: string, description: Becomes the `dead-letter-reason` header if the message is dead-lettered.}
+    SendOperation:
+      description: Send a message. Give one of `queue` and `topic`, and one of `body`, `json` and `copy`.
+      type: object
+      additionalProperties: false
+      required: [op]
+      properties:
+        op: {type: string, enum: [send], x-enum-varnames: [OpSend]}
+        queue: {type: string}
+        topic: {type: string}
+        body: {type: string, description: 'The message as text, or in base64 if `encoding` says so.'}
+        encoding: {$ref: '#/components/schemas/Encoding'}
+        json:
+          description: The message as any JSON value. Its bytes are kept, and `content_type` is `application/json` unless given.
+          x-go-type: json.RawMessage
+          x-go-type-skip-optional-pointer: true
+        copy:
+          type: string
+          description: A delivery's id. Sends all of its message but the `ttl`; other fields here replace the copied ones.
+        headers: {$ref: '#/components/schemas/MessageHeaders'}
+        content_type: {type: string}
+        message_id: {type: string, description: Up to 255 bytes; a UUID unless given.}
+        correlation_id: {type: string, description: Up to 255 bytes.}
+        reply_to: {type: string, description: The name of the queue for replies.}
+        priority: {type: integer, minimum: 0, maximum: 9}
+        ttl: {$ref: '#/components/schemas/Duration'}
+
+    TransactionRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        id:
+          type: string
+          pattern: '^[A-Za-z0-9._:-]{1,128}$'
+          description: Your own id for it, which makes the request safe to repeat. Generated unless given.
+        timeout: {$ref: '#/components/schemas/Duration'}
+        require:
+          type: string
+          enum: [atomic]
+          x-enum-varnames: [RequireAtomic]
+          description: Refuse, with a 409, whatever would weaken the guarantee.
+        operations:
+          type: array
+          items: {$ref: '#/components/schemas/Operation'}
+        commit: {type: boolean, description: Commit at once.}
+      description: An open transaction is aborted after `timeout`, which is 60s unless given and at most 15m.
+    OperationsRequest:
+      type: object
+      additionalProperties: false
+      required: [operations]
+      properties:
+        operations:
+          type: array
+          items: {$ref: '#/components/schemas/Operation'}
+    CommitRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        operations:
+          description: Last operations, to add before the commit.
+          type: array
+          items: {$ref: '#/components/schemas/Operation'}
+        operation_count:
+          type: integer
+          minimum: 0
+          description: How many operations you expect in all, those above included. Any other number is a 409.
+
+    TransactionState:
+      description: |
+        `OPEN`, `COMMITTING`, then `COMMITTED`, `ABORTED` (nothing took effect) or `UNKNOWN` (any part may have, but
+        never an ack without its sends).
+      type: string
+      enum: [OPEN, COMMITTING, COMMITTED, ABORTED, UNKNOWN]
+      x-enum-varnames: [TransactionOpen, TransactionCommitting, TransactionCommitted, TransactionAborted, TransactionUnknown]
+    OperationSummary:
+      description: An operation without its body and headers.
+      type: object
+      required: [op]
+      properties:
+        op: {type: string, enum: [ack, nack, send], x-enum-varnames: [SummaryAck, SummaryNack, SummarySend]}
+        delivery: {type: string}
+        requeue: {type: boolean}
+        delay: {type: string}
+        reason: {type: string}
+        queue: {type: string}
+        topic: {type: string}
+        message_id: {type: string}
+        copy: {type: string}
+    Transaction:
+      type: object
+      required: [id, state, created_at, expires_at, operations, unsettled]
+      properties:
+        id: {type: string}
+        state: {$ref: '#/components/schemas/TransactionState'}
+        guarantee: {$ref: '#/components/schemas/Guarantee'}
+        reason: {type: string, description: Why it is `ABORTED` or `UNKNOWN`.}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time, description: 'When it is aborted, if it is still open.'}
+        operations:
+          type: array
+          items: {$ref: '#/components/schemas/OperationSummary'}
+        unsettled:
+          description: Deliveries whose acks failed after an at-least-once commit had sent. Their messages will come again.
+          type: array
+          items: {type: string}
+      example:
+        id: invoice-42
+        state: COMMITTED
+        guarantee: atomic
+        created_at: '2030-01-02T15:04:05.000Z'
+        expires_at: '2030-01-02T15:05:05.000Z'
+        operations:
+          - {op: ack, delivery: the-id-of-a-delivery}
+          - {op: send, queue: invoices, message_id: invoice-42}
+        unsettled: []
+
+    Broker:
+      type: object
+      required: [server, stomp_version, dialect, guarantee, subscriptions, limits]
+      properties:
+        server: {type: string, description: What the broker calls itself., example: RabbitMQ/4.2.0}
+        stomp_version: {type: string, example: '1.2'}
+        dialect: {type: string, description: '`standard`, `activemq`, `rabbitmq` or `cautious`.', example: rabbitmq}
+        guarantee: {$ref: '#/components/schemas/Guarantee'}
+        subscriptions: {type: boolean, description: Whether it offers named subscriptions to topics.}
+        limits: {$ref: '#/components/schemas/Limits'}
+    Limits:
+      description: The limits in force. Each is named after its flag.
+      type: object
+      required:
+        - max_body_bytes
+        - max_headers
+        - max_header_bytes
+        - max_operations
+        - max_receive
+        - max_request_bytes
+        - max_wait
+        - max_lease
+        - max_attempts
+        - max_transactions
+        - max_keyed_outcomes
+        - max_connections
+        - max_held_bytes
+        - retention
+        - commit_timeout
+      properties:
+        max_body_bytes: {type: integer, format: int64, description: The body of a message sent., example: 1048576}
+        max_headers: {type: integer, description: Headers of a message., example: 64}
+        max_header_bytes: {type: integer, description: One header., example: 8192}
+        max_operations: {type: integer, description: Operations in a transaction., example: 1000}
+        max_receive: {type: integer, description: '`max` in a receive or a stream.', example: 500}
+        max_request_bytes: {type: integer, format: int64, description: "A request, a transaction or a receive's answer.", example: 16777216}
+        max_wait: {type: string, description: '`wait` in a receive.', example: 1m0s}
+        max_lease: {type: string, description: '`delay`, `timeout`, or a lease with its extensions.', example: 15m0s}
+        max_attempts: {type: integer, description: Attempts before a message is dead-lettered., example: 10}
+        max_transactions: {type: integer, description: Open transactions., example: 10000}
+        max_keyed_outcomes: {type: integer, description: Outcomes kept under a client's id or key., example: 1000000}
+        max_connections: {type: integer, description: Connections to the broker., example: 1000}
+        max_held_bytes: {type: integer, format: int64, description: Message bytes held in all., example: 268435456}
+        retention: {type: string, description: How long an outcome is kept., example: 15m0s}
+        commit_timeout: {type: string, description: How long a commit waits for the broker., example: 30s}
+
+    Problem:
+      description: An RFC 9457 problem.
+      type: object
+      required: [title, status, code, detail, retryable]
+      properties:
+        title: {type: string, description: The code in words.}
+        status: {type: integer, description: The HTTP status.}
+        code: {$ref: '#/components/schemas/ProblemCode'}
+        detail: {type: string, description: The cause and the next step. Its wording may change.}
+        retryable: {type: boolean, description: 'Nothing took effect, and the same request may succeed later.'}
+        operation: {type: integer, description: 'The index of the operation at fault, from 0.'}
+        moved: {type: integer, description: How many messages a `move` had moved.}
+        transaction: {$ref: '#/components/schemas/Transaction'}
+    ProblemCode:
+      description: Stable. Later versions may add codes, so fall back on the status.
+      type: string
+      enum:
+        - invalid_request
+        - invalid_name
+        - invalid_header
+        - unauthenticated
+        - forbidden
+        - origin_not_allowed
+        - host_not_allowed
+        - broker_denied
+        - not_found
+        - attribute_not_found
+        - transaction_not_found
+        - transaction_on_other_gateway
+        - method_not_allowed
+        - request_timeout
+        - already_settled
+        - delivery_in_transaction
+        - already_dead_lettered
+        - transaction_not_open
+        - transaction_aborted
+        - transaction_incomplete
+        - idempotency_conflict
+        - not_atomic
+        - subscription_in_use
+        - delivery_unknown
+        - delivery_on_other_gateway
+        - lease_lost
+        - body_gone
+        - source_deleted
+        - too_large
+        - broker_refused
+        - subscriptions_unsupported
+        - overloaded
+        - too_many_logins
+        - internal
+        - broker_unavailable
+        - shutting_down
+        - commit_interrupted
+        - auth_unavailable
+        - outcome_unknown
+      x-enum-varnames:
+        - CodeInvalidRequest
+        - CodeInvalidName
+        - CodeInvalidHeader
+        - CodeUnauthenticated
+        - CodeForbidden
+        - CodeOriginNotAllowed
+        - CodeHostNotAllowed
+        - CodeBrokerDenied
+        - CodeNotFound
+        - CodeAttributeNotFound
+        - CodeTransactionNotFound
+        - CodeTransactionOnOtherGateway
+        - CodeMethodNotAllowed
+        - CodeRequestTimeout
+        - CodeAlreadySettled
+        - CodeDeliveryInTransaction
+        - CodeAlreadyDeadLettered
+        - CodeTransactionNotOpen
+        - CodeTransactionAborted
+        - CodeTransactionIncomplete
+        - CodeIdempotencyConflict
+        - CodeNotAtomic
+        - CodeSubscriptionInUse
+        - CodeDeliveryUnknown
+        - CodeDeliveryOnOtherGateway
+        - CodeLeaseLost
+        - CodeBodyGone
+        - CodeSourceDeleted
+        - CodeTooLarge
+        - CodeBrokerRefused
+        - CodeSubscriptionsUnsupported
+        - CodeOverloaded
+        - CodeTooManyLogins
+        - CodeInternal
+        - CodeBrokerUnavailable
+        - CodeShuttingDown
+        - CodeCommitInterrupted
+        - CodeAuthUnavailable
+        - CodeOutcomeUnknown
