@@ -1,0 +1,55 @@
+// Command broker runs a throw-away RabbitMQ or ActiveMQ on loopback, the way the tests do.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"stompgate/internal/testkit/realbroker"
+)
+
+type command struct {
+	Kind realbroker.Kind `arg:"" enum:"rabbitmq3,rabbitmq4,activemq" help:"One of ${enum}."`
+	Port uint16          `help:"The STOMP port. By default, a free one."`
+}
+
+func main() {
+	var c command
+	parser := kong.Parse(&c, kong.Name("broker"),
+		kong.Description("Run a real broker on loopback until Ctrl-C. Its messages are deleted when it stops."))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := c.run(ctx, os.Stdout)
+	stop()
+	parser.FatalIfErrorf(err)
+}
+
+func (c command) run(ctx context.Context, out io.Writer) error {
+	broker, err := realbroker.Start(ctx, c.Kind, realbroker.Options{Port: int(c.Port), FullSpeed: true})
+	if err != nil {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return err
+	}
+	defer broker.Stop()
+
+	// The login is the brokers' well-known default, and works only from this machine.
+	fmt.Fprintf(out, "%s is listening on %s\n", c.Kind, broker.URL())
+	if c.Kind.IsRabbitMQ() {
+		fmt.Fprintf(out, "Its management page is at %s\n", broker.ManagementURL())
+	}
+	fmt.Fprintf(out, "\nIn another terminal:\n  go run ./cmd/gateway --broker %s\n\nCtrl-C stops it and deletes its messages.\n", broker.URL())
+
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-broker.Exited():
+		return fmt.Errorf("%s exited; its log ends:\n%s", c.Kind, broker.LogTail())
+	}
+}

@@ -1,0 +1,263 @@
+// Package realbroker runs a throw-away RabbitMQ or ActiveMQ on loopback, with its data in a temporary folder.
+package realbroker
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"stompgate/internal/testkit/child"
+	"stompgate/internal/testkit/freeport"
+)
+
+// The use of each port in a broker's block.
+const (
+	stompPort = iota
+	managementPort
+	nativePort // AMQP or OpenWire
+	distributionPort
+)
+
+const (
+	startPatience = 4 * time.Minute
+	stopPatience  = time.Minute
+	probeInterval = 100 * time.Millisecond
+)
+
+// Broker is one broker, running or not. Its ports and data last until Stop.
+type Broker struct {
+	// Kind says which broker it is.
+	Kind Kind
+
+	options Options
+	dir     string
+	ports   *freeport.Block
+	erlang  *erlangNetwork // nil on ActiveMQ
+
+	mu      sync.Mutex
+	process *child.Process
+	stopped bool
+}
+
+// Start returns once the broker accepts STOMP connections. The context bounds only the start.
+func Start(ctx context.Context, kind Kind, options Options) (*Broker, error) {
+	if err := kind.Installed(); err != nil {
+		return nil, err
+	}
+	ports, err := freeport.Reserve()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "stompgate-"+string(kind)+"-")
+	if err != nil {
+		ports.Release()
+		return nil, err
+	}
+	b := &Broker{Kind: kind, options: options, dir: dir, ports: ports}
+	if err := b.firstStart(ctx); err != nil {
+		b.Stop()
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *Broker) firstStart(ctx context.Context) error {
+	// Otherwise the probe would take whatever has the port for this broker.
+	listener, err := net.Listen("tcp", b.Address())
+	if err != nil {
+		return err
+	}
+	_ = listener.Close()
+
+	if !b.Kind.IsRabbitMQ() {
+		if err := b.configureActiveMQ(); err != nil {
+			return err
+		}
+		return b.Restart(ctx)
+	}
+	if err := b.configureRabbitMQ(); err != nil {
+		return err
+	}
+	if err := b.Restart(ctx); err != nil {
+		return err
+	}
+	for _, user := range b.options.Users {
+		if err := b.AddUser(ctx, user); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Address is the STOMP listener, as host:port.
+func (b *Broker) Address() string {
+	if b.options.Port != 0 {
+		return net.JoinHostPort("127.0.0.1", strconv.Itoa(b.options.Port))
+	}
+	return b.ports.Address(stompPort)
+}
+
+// URL is the value for the gateway's --broker flag, with the admin's login.
+func (b *Broker) URL() string { return URL(b.Address(), AdminName, AdminPassword) }
+
+// URL builds a --broker value, for another login or for a proxy's address.
+func URL(address, name, password string) string {
+	return (&url.URL{Scheme: "stomp", User: url.UserPassword(name, password), Host: address}).String()
+}
+
+// Dir is the folder with the broker's configuration, data and log.
+func (b *Broker) Dir() string { return b.dir }
+
+// PID is the id of the broker's latest process: the Erlang VM or the JVM itself.
+func (b *Broker) PID() int { return b.latest().PID() }
+
+// Exited is closed when the broker's latest process has ended.
+func (b *Broker) Exited() <-chan struct{} { return b.latest().Done() }
+
+// Kill is kill -9. The data stays, for Restart.
+func (b *Broker) Kill() { b.latest().Kill() }
+
+// Shutdown stops the broker cleanly. The data stays, for Restart.
+func (b *Broker) Shutdown() {
+	// The JVM reports even a clean exit on SIGTERM as a failure.
+	_ = b.latest().Terminate(stopPatience)
+}
+
+// Restart starts the broker again on the same ports and data, first killing it if it is running.
+func (b *Broker) Restart(ctx context.Context) error {
+	process, err := b.launch()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	for {
+		if err = b.probe(ctx); err == nil {
+			return nil
+		}
+		select {
+		case <-process.Done():
+			return fmt.Errorf("%s exited while starting; its log ends:\n%s", b.Kind, b.LogTail())
+		case <-ctx.Done():
+			return fmt.Errorf("%s did not start: %w; its log ends:\n%s", b.Kind, errors.Join(ctx.Err(), err), b.LogTail())
+		case <-time.After(probeInterval):
+		}
+	}
+}
+
+// Stop kills the broker and deletes its data. It may be called twice.
+func (b *Broker) Stop() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stopped {
+		return
+	}
+	b.stopped = true
+	if b.process != nil {
+		b.process.Kill()
+	}
+	if b.erlang != nil {
+		b.erlang.leave()
+	}
+	b.ports.Release()
+	_ = os.RemoveAll(b.dir)
+}
+
+// Log returns all that the broker has printed, over every restart.
+func (b *Broker) Log() string {
+	text, err := os.ReadFile(b.path("broker.log"))
+	if err != nil {
+		return err.Error()
+	}
+	return string(text)
+}
+
+// LogTail returns the end of Log.
+func (b *Broker) LogTail() string {
+	const size = 4 << 10
+	text := b.Log()
+	return text[max(0, len(text)-size):]
+}
+
+func (b *Broker) latest() *child.Process {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.process
+}
+
+func (b *Broker) launch() (*child.Process, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stopped {
+		return nil, fmt.Errorf("%s was stopped for good; use Kill or Shutdown before Restart", b.Kind)
+	}
+	if b.process != nil {
+		b.process.Kill()
+	}
+	log, err := os.OpenFile(b.path("broker.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+
+	var cmd *exec.Cmd
+	if b.Kind.IsRabbitMQ() {
+		cmd = b.rabbitMQCommand()
+	} else {
+		cmd = b.activeMQCommand()
+	}
+	cmd.Dir, cmd.Stdout, cmd.Stderr = b.dir, log, log
+	process, err := child.Start(cmd)
+	if err != nil {
+		return nil, err
+	}
+	b.process = process
+	return process, nil
+}
+
+// probe logs in, because both brokers listen a little before they serve.
+func (b *Broker) probe(ctx context.Context) error {
+	conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", b.Address())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(10 * time.Second))
+	_, err = fmt.Fprintf(conn, "CONNECT\naccept-version:1.2\nlogin:%s\npasscode:%s\n\n\x00", AdminName, AdminPassword)
+	if err != nil {
+		return err
+	}
+	answer, err := bufio.NewReader(conn).ReadString(0)
+	if err != nil {
+		return err
+	}
+	if !strings.HasPrefix(answer, "CONNECTED") {
+		return fmt.Errorf("the broker answered CONNECT with %q", answer)
+	}
+	_, _ = conn.Write([]byte("DISCONNECT\n\n\x00"))
+	if b.Kind.IsRabbitMQ() {
+		return b.Manage(ctx, "GET", "/api/whoami", nil, nil)
+	}
+	return nil
+}
+
+func (b *Broker) path(name string) string { return filepath.Join(b.dir, name) }
+
+func (b *Broker) writeFiles(files map[string]string) error {
+	for name, text := range files {
+		if err := os.WriteFile(b.path(name), []byte(text), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
