@@ -1,0 +1,133 @@
+// Makes requests to the gateway, and turns every failure into a Failure.
+
+/** @import { Problem } from "../types.js" */
+import { noteGatewayTime } from "./clock.js";
+import { askForCredentials, currentCredentials } from "./credentials.js";
+import { curlLine } from "./curl.js";
+import { logRequest } from "./requests.js";
+
+/**
+ * @typedef {object} Call
+ * @property {"GET" | "POST" | "DELETE"} method
+ * @property {string[]} path the segments after /v1, not yet escaped
+ * @property {Record<string, string | undefined>} [query]
+ * @property {[string, string][]} [headers]
+ * @property {string | File} [body]
+ * @property {boolean} [streaming]
+ * @property {boolean} [background] made by the page itself: not listed, and never asks for credentials
+ * @property {AbortSignal} [signal]
+ */
+
+/** Something that went wrong, in words for the user. */
+export class Failure extends Error {
+  /**
+   * @param {string} title
+   * @param {string} detail
+   * @param {Problem} [problem] the gateway's own account, if it gave one
+   */
+  constructor(title, detail, problem) {
+    super(detail);
+    this.title = title;
+    this.problem = problem;
+  }
+
+  /**
+   * @param {Problem} problem
+   * @returns {Failure}
+   */
+  static of(problem) {
+    return new Failure(problem.title, problem.detail, problem);
+  }
+}
+
+/** @returns {Failure} */
+function noAnswer() {
+  return new Failure(
+    "No answer from the gateway",
+    "The request may or may not have taken effect. An ack, a commit or an abort is safe to repeat; a send may arrive twice.",
+  );
+}
+
+/**
+ * @param {Call} call
+ * @returns {URL}
+ */
+function urlOf({ path, query = {} }) {
+  // The browser would resolve these before the gateway could refuse them.
+  if (path.some((segment) => ["", ".", ".."].includes(segment))) {
+    throw new Failure("That is not a name", "A name cannot be empty, . or ..");
+  }
+  const url = new URL(`v1/${path.map(encodeURIComponent).join("/")}`, document.baseURI);
+  url.username = url.password = "";
+  for (const [name, value] of Object.entries(query)) {
+    if (value !== undefined) url.searchParams.set(name, value);
+  }
+  return url;
+}
+
+/**
+ * fetch writes each character of a header as one byte, and the gateway reads UTF-8.
+ * @param {Call} call
+ * @param {string | undefined} authorization
+ * @returns {Headers}
+ */
+function headersOf({ headers = [] }, authorization) {
+  const encoded = new Headers(authorization ? { Authorization: authorization } : {});
+  for (const [name, value] of headers) {
+    encoded.append(name, Array.from(new TextEncoder().encode(value), (byte) => String.fromCharCode(byte)).join(""));
+  }
+  return encoded;
+}
+
+/**
+ * @param {Response} response
+ * @returns {Promise<Failure>}
+ */
+async function failureOf(response) {
+  if (response.headers.get("Content-Type")?.startsWith("application/problem+json")) {
+    return response.json().then(Failure.of, noAnswer);
+  }
+  return new Failure(
+    `Unexpected answer: HTTP ${response.status}`,
+    "Something between this page and the gateway answered in its place, so the request may or may not have taken effect.",
+  );
+}
+
+/**
+ * Resolves once a successful answer has begun. After a 401 it asks for credentials and tries again.
+ * @param {Call} call
+ * @returns {Promise<Response>}
+ */
+export async function request(call) {
+  const url = urlOf(call);
+  for (;;) {
+    const credentials = currentCredentials();
+    const headers = headersOf(call, credentials?.authorization);
+    const entry = call.background ? undefined : logRequest(curlLine(call, url, credentials?.curlArguments ?? ""));
+    // "omit" keeps the browser's own login box away: what is typed there would go with other sites' requests too.
+    const response = await fetch(url, {
+      method: call.method, headers, body: call.body, signal: call.signal, credentials: "omit", cache: "no-store",
+    }).catch(() => undefined);
+    if (response?.ok) {
+      noteGatewayTime(response.headers.get("Date"));
+      entry?.finish(response.status);
+      return response;
+    }
+
+    const failure = response ? await failureOf(response) : noAnswer();
+    entry?.finish(response?.status, failure.message);
+    if (response?.status !== 401 || call.background) throw failure;
+    const challenge = response.headers.get("WWW-Authenticate") ?? "";
+    if (!(await askForCredentials(challenge, credentials ? failure.message : ""))) throw failure;
+  }
+}
+
+/**
+ * @template Answer
+ * @param {Call} call
+ * @returns {Promise<Answer>}
+ */
+export async function requestJSON(call) {
+  const response = await request(call);
+  return response.json().catch(() => Promise.reject(noAnswer()));
+}

@@ -1,0 +1,7 @@
+// The page's view of the API. schema.d.ts is generated from api/openapi.yaml, so a change there fails the page's type check.
+import type { components } from "./schema.js";
+
+export type Broker = components["schemas"]["Broker"];
+export type Delivery = components["schemas"]["Delivery"];
+export type Problem = components["schemas"]["Problem"];
+export type Transaction = components["schemas"]["Transaction"];
