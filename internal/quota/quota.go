@@ -88,3 +88,6 @@ func (p *Pool) Room(caller string) int64 {
 
 // Used is how much all callers hold.
 func (p *Pool) Used() int64 { return p.used.Load() }
+
+// IsFull reports whether nobody can take more.
+func (p *Pool) IsFull() bool { return p.used.Load() >= p.limit }

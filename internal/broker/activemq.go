@@ -1,0 +1,190 @@
+package broker
+
+import (
+	"bytes"
+	"context"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"stompgate/internal/failure"
+	"stompgate/internal/stomp"
+)
+
+const (
+	// activeMQAckBudget: the broker keeps every message acked in a transaction in its heap until the connection closes.
+	activeMQAckBudget = 16 << 20
+	// activeMQPage: on a backlog, a larger prefetch is not filled until something is acked.
+	activeMQPage          = 200
+	activeMQDurableCredit = 1000
+	// The broker closes the connection over a longer header line, or over 1,000 of them.
+	activeMQMaxLine    = 10240
+	activeMQMaxHeaders = 980
+	// activeMQHandOver is how long a closed connection may still hold a subscription's client id.
+	activeMQHandOver = time.Second
+)
+
+// activeMQ is ActiveMQ Classic. Its transactions are atomic, provided that no COMMIT follows a frame that
+// failed, and that none holds a NACK.
+type activeMQ struct{ plainStomp }
+
+func (*activeMQ) describe() Info {
+	return Info{Dialect: dialectActiveMQ, Guarantee: Atomic, Subscriptions: true}
+}
+
+func (*activeMQ) survives(*stomp.ServerError) bool { return true }
+
+// forbids: a comma makes a list, * and > are wildcards, ? starts options, and :// can turn a queue into a topic.
+// A backslash would be read as an escape in a subscription's client id.
+func (*activeMQ) forbids(to Destination) string {
+	return firstOf(to.Name, ",", "*", ">", "?", "://", `\`)
+}
+
+func (*activeMQ) checkMessage(m *Message, version stomp.Version) error {
+	return checkActiveMQHeaders(m, version)
+}
+
+func checkActiveMQHeaders(m *Message, version stomp.Version) error {
+	if len(m.Headers) > activeMQMaxHeaders {
+		return failure.New(failure.InvalidHeader, "The message has %d headers. This broker takes at most %d.", len(m.Headers), activeMQMaxHeaders)
+	}
+	for _, h := range m.Headers {
+		if n := stomp.EscapedLen(h.Name, version) + 1 + stomp.EscapedLen(h.Value, version); n > activeMQMaxLine {
+			return failure.New(failure.InvalidHeader,
+				"The header %q takes %d bytes once its colons, backslashes and line breaks are escaped. This broker takes at most %d.", h.Name, n, activeMQMaxLine)
+		}
+	}
+	return nil
+}
+
+func (*activeMQ) appendSendHeaders(headers stomp.Headers, send *Send) stomp.Headers {
+	m := &send.Message
+	if m.TTL > 0 {
+		headers = append(headers, header("expires", milliseconds(time.Now().Add(m.TTL).UnixMilli())))
+	}
+	if isJavaText(m) {
+		headers = append(headers, header("amq-msg-type", "text"))
+	}
+	return appendPlainHeaders(headers, send)
+}
+
+// isJavaText reports whether JMS consumers should get a TextMessage. The broker stores the bytes as they are,
+// and Java reads them as modified UTF-8, which has no NUL and no four-byte sequences.
+func isJavaText(m *Message) bool {
+	kind, _, _ := strings.Cut(strings.ToLower(m.ContentType), ";")
+	kind = strings.TrimSpace(kind)
+	textual := strings.HasPrefix(kind, "text/") || strings.HasSuffix(kind, "json") || strings.HasSuffix(kind, "xml") ||
+		kind == "application/x-www-form-urlencoded"
+	if !textual || len(m.Body) == 0 || !utf8.Valid(m.Body) {
+		return false
+	}
+	for _, lead := range [...]byte{0, 0xf0, 0xf1, 0xf2, 0xf3, 0xf4} {
+		if bytes.IndexByte(m.Body, lead) >= 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (*activeMQ) sharing() sharing { return shareSameDestinations }
+
+func (d *activeMQ) publish(ctx context.Context, c *conn, a *attempt) error {
+	if len(a.jobs) == 1 && a.isBare() {
+		return commitBare(ctx, d, c, a, isDenial)
+	}
+	return d.settle(ctx, c, a)
+}
+
+// settle asks for no receipt on the steps. One would cost a disk sync each, and would let a COMMIT succeed
+// without a step that failed; without one, a failure marks the transaction for rollback.
+func (d *activeMQ) settle(ctx context.Context, c *conn, a *attempt) error {
+	transaction := c.nextTransaction()
+	if a.alone {
+		return commitStepByStep(ctx, d, c, a, transaction, isMarkedForRollback)
+	}
+	staged, frames := c.NewBatch(), newFramer(d, c, transaction)
+	staged.Add(transactionFrame(stomp.Begin, transaction))
+	for step := range a.steps {
+		staged.Add(frames.of(step))
+	}
+	// Frames that the STOMP layer refuses mark nothing, but their ERRORs come before the barrier's receipt.
+	// Its ABORT also keeps the deliveries usable if the COMMIT fails.
+	addBarrier(staged, c.nextTransaction())
+	if err := c.Do(ctx, staged); err != nil {
+		c.Fail(err)
+		return beforeCommit(err)
+	}
+	if staged.Stray() != nil {
+		rollBack(ctx, c, transaction)
+		return errRunAlone
+	}
+	err := commitTransaction(ctx, c, a, transaction, isMarkedForRollback)
+	if isMarkedForRollback(err) {
+		return errRunAlone
+	}
+	return err
+}
+
+func isMarkedForRollback(err error) bool {
+	return strings.Contains(errorMessage(err), "marked rollback only")
+}
+
+func (*activeMQ) subscribing(source Source) subscribing {
+	how := subscribing{traits: Traits{AckBudget: activeMQAckBudget}, prefetchHeaders: []string{"activemq.prefetchSize"}}
+	if source.IsSubscription() {
+		how.headers = stomp.Headers{header("destination", "/topic/"+source.Topic), header("activemq.subscriptionName", source.Subscription)}
+		how.traits.Exclusive, how.single, how.maxPrefetch = true, true, activeMQDurableCredit
+	} else {
+		how.headers, how.maxPrefetch = stomp.Headers{header("destination", "/queue/"+source.Queue)}, activeMQPage
+	}
+	return how
+}
+
+func (d *activeMQ) openConsumer(ctx context.Context, source Source, req dialRequest) (*conn, subscribing, error) {
+	if source.IsSubscription() {
+		c, err := d.dialSubscriber(ctx, source, req)
+		return c, d.subscribing(source), err
+	}
+	c, err := d.broker.dial(ctx, req)
+	return c, d.subscribing(source), err
+}
+
+// dialSubscriber connects under the subscription's client id, which only one connection can have.
+func (d *activeMQ) dialSubscriber(ctx context.Context, source Source, req dialRequest) (*conn, error) {
+	req.headers = stomp.Headers{header("client-id", storedName(source))}
+	for giveUp := time.Now().Add(activeMQHandOver); ; pause(ctx, jitter(activeMQHandOver/10)) {
+		c, err := d.broker.dialRaw(ctx, req)
+		switch {
+		case err == nil:
+			return c, nil
+		case !mentions(err, "already connected"):
+			return nil, dialFailure(req.caller, err)
+		case time.Now().After(giveUp):
+			return nil, failure.New(failure.SubscriptionInUse,
+				"Another caller or gateway is receiving from %q, and ActiveMQ allows one at a time. It is free a few seconds after its last use.", source.Name())
+		}
+	}
+}
+
+func (d *activeMQ) createSubscription(ctx context.Context, caller Caller, source Source) error {
+	how := d.subscribing(source)
+	return whileOpening(d.manage(ctx, caller, source, how.subscribeFrame(0)))
+}
+
+func (d *activeMQ) deleteSubscription(ctx context.Context, caller Caller, source Source) error {
+	err := d.manage(ctx, caller, source,
+		frame(stomp.Unsubscribe, header("id", source.Subscription), header("activemq.subscriptionName", source.Subscription)))
+	if mentions(err, "no durable subscription exists") {
+		return nil
+	}
+	return whileOpening(err)
+}
+
+func (d *activeMQ) manage(ctx context.Context, caller Caller, source Source, f *stomp.Frame) error {
+	c, err := d.dialSubscriber(ctx, source, dialRequest{caller: caller})
+	if err != nil {
+		return err
+	}
+	defer c.leave()
+	return c.exchange(ctx, f)
+}
