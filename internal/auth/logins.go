@@ -1,0 +1,214 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+)
+
+const (
+	maxRememberedLogins = 10_000
+	maxPasswordBytes    = 8 << 10
+	maxPendingProofs    = 256
+	proofTimeout        = 15 * time.Second
+	// namesPerAddress is how many names' worth of failures one address may have in all.
+	namesPerAddress = 10
+)
+
+// LoginConfig configures NewLogins.
+type LoginConfig struct {
+	// Verify asks the broker. Only an Unauthenticated failure means that the login is wrong.
+	Verify func(context.Context, broker.Login) error
+	// TTL is how long the broker's word is taken, and so how long a revoked login may go on working.
+	TTL      time.Duration
+	Failures *Limiter
+}
+
+// Logins authenticates HTTP Basic credentials as logins on the broker.
+// A caller's broker connections outlive a request, so every request must prove its own password here.
+type Logins struct {
+	config LoginConfig
+	salt   string
+
+	mu      sync.Mutex
+	proven  map[string]provenLogin // by name
+	pending map[digest]*proof
+}
+
+type provenLogin struct {
+	hash  digest
+	until time.Time
+}
+
+// proof is one question to the broker, shared by all requests that bring the same login meanwhile.
+type proof struct {
+	done chan struct{}
+	err  error
+	// charged counts it as failed in advance, so that guesses made at once cannot outrun the limit.
+	charged []tally
+}
+
+// NewLogins remembers nobody yet.
+func NewLogins(config LoginConfig) *Logins {
+	return &Logins{config: config, salt: rand.Text(), proven: map[string]provenLogin{}, pending: map[digest]*proof{}}
+}
+
+// Challenge asks for a name and password.
+func (*Logins) Challenge() string { return `Basic realm="stompgate", charset="UTF-8"` }
+
+// Authenticate returns an unrestricted caller: the broker's own permissions apply.
+func (l *Logins) Authenticate(r *http.Request) (*Principal, error) {
+	user, password, found := r.BasicAuth()
+	if !found {
+		return nil, failure.New(failure.Unauthenticated, "this gateway needs your broker login: send it with HTTP Basic, as in curl -u NAME:PASSWORD")
+	}
+	login := broker.Login{User: user, Password: password}
+	if err := checkLogin(login); err != nil {
+		return nil, err
+	}
+	if err := l.prove(r.Context(), l.config.Failures.client(r), login); err != nil {
+		return nil, err
+	}
+	return &Principal{Caller: broker.Caller{Name: user, Login: &login}}, nil
+}
+
+func checkLogin(login broker.Login) error {
+	switch {
+	case strings.TrimSpace(login.User) == "" || strings.TrimSpace(login.Password) == "":
+		// RabbitMQ would let such a login in as its default user.
+		return failure.New(failure.Unauthenticated, "the login needs both a name and a password")
+	case len(login.User) > maxCallerBytes || len(login.Password) > maxPasswordBytes:
+		return failure.New(failure.Unauthenticated, "a login's name has at most %d bytes, and its password %d", maxCallerBytes, maxPasswordBytes)
+	case strings.ContainsFunc(login.User, unicode.IsControl) || strings.ContainsFunc(login.Password, unicode.IsControl):
+		return failure.New(failure.Unauthenticated, "a login cannot have a line break or another control character")
+	}
+	return nil
+}
+
+func (l *Logins) hash(user, password string) digest {
+	var buffer [128]byte
+	text := append(append(buffer[:0], l.salt...), user...)
+	return sha256.Sum256(append(append(text, 0), password...))
+}
+
+func (l *Logins) prove(ctx context.Context, client netip.Addr, login broker.Login) error {
+	hash := l.hash(login.User, login.Password)
+	p, mine, err := l.admit(client, login.User, hash)
+	if p == nil {
+		return err
+	}
+	if mine {
+		l.ask(ctx, login, hash, p)
+	}
+	<-p.done
+	return p.err
+}
+
+// admit either decides at once, or returns the proof to wait for, which the caller must run if it is its own.
+func (l *Logins) admit(client netip.Addr, user string, hash digest) (p *proof, mine bool, err error) {
+	failures := l.config.Failures
+	byName := failures.tally(client, l.hash(user, ""))
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if p := l.pending[hash]; p != nil && len(p.charged) > 0 {
+		return p, false, nil
+	}
+	// The right password is refused too. Otherwise the difference between 200 and 429 would answer guesses at full speed.
+	if failures.full(byName) {
+		return nil, false, failures.tooMany()
+	}
+	known, isKnown := l.proven[user]
+	switch {
+	case known.hash == hash && time.Now().Before(known.until):
+		return nil, false, nil
+	case l.pending[hash] != nil:
+		return l.pending[hash], false, nil
+	}
+
+	p = &proof{done: make(chan struct{})}
+	if known.hash != hash {
+		if p.charged, err = l.charge(client, byName, hash, isKnown); err != nil {
+			return nil, false, err
+		}
+	}
+	if len(l.pending) >= maxPendingProofs {
+		l.refund(p, isKnown)
+		return nil, false, failure.New(failure.Overloaded, "too many logins are waiting for the broker: try again shortly")
+	}
+	l.pending[hash] = p
+	return p, true, nil
+}
+
+// charge counts an unproven password against its client.
+func (l *Logins) charge(client netip.Addr, byName tally, hash digest, isKnown bool) ([]tally, error) {
+	failures := l.config.Failures
+	byPassword, byAddress := failures.tally(client, hash), failures.tally(client, digest{})
+	byAddress.perMinute *= namesPerAddress
+	if failures.full(byPassword) {
+		return nil, failures.tooMany()
+	}
+	// The same wrong password again is no new guess, so one client with an old password locks out no other.
+	charged := []tally{byPassword}
+	if failures.backlog(byPassword) == 0 {
+		charged = append(charged, byName)
+	}
+	var err error
+	switch {
+	case !failures.full(byAddress):
+		charged = append(charged, byAddress)
+	case isKnown:
+		// The right password would have passed, so this refusal answers a guess.
+		err = failures.tooMany()
+	default:
+		return nil, failures.tooMany()
+	}
+	for _, t := range charged {
+		failures.add(t, 1)
+	}
+	return charged, err
+}
+
+// refund takes back the charge for a login that was not found wrong, unless its client has learnt that it is not the remembered one.
+func (l *Logins) refund(p *proof, answeredGuess bool) {
+	if answeredGuess {
+		return
+	}
+	for _, t := range p.charged {
+		l.config.Failures.add(t, -1)
+	}
+}
+
+func (l *Logins) ask(ctx context.Context, login broker.Login, hash digest, p *proof) {
+	// Others wait for this answer, so it goes on if its own client hangs up.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), proofTimeout)
+	defer cancel()
+	asked := time.Now()
+	p.err = l.config.Verify(ctx, login)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer close(p.done)
+	delete(l.pending, hash)
+	known, isKnown := l.proven[login.User]
+	switch {
+	case p.err == nil:
+		l.refund(p, false)
+		delete(l.proven, login.User)
+		dropOneIfFull(l.proven, maxRememberedLogins)
+		l.proven[strings.Clone(login.User)] = provenLogin{hash: hash, until: asked.Add(l.config.TTL)}
+	case failure.CodeOf(p.err) != failure.Unauthenticated:
+		l.refund(p, isKnown && asked.Before(known.until))
+	case known.hash == hash:
+		delete(l.proven, login.User)
+	}
+}

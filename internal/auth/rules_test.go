@@ -1,0 +1,135 @@
+package auth
+
+import (
+	"encoding/binary"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"pgregory.net/rapid"
+
+	"stompgate/internal/broker"
+)
+
+const sampleRules = `# who may do what
+billing     receive queue        orders orders.dlq
+billing     send    queue        invoices.*   # one for each region
+billing     receive subscription prices:billing-* eu:rates:billing
+audit       receive topic        events.*
+"Jo Doe"    send    queue        "night shift"
+ops-*       receive queue        *.dlq
+*           send    topic        events.log
+`
+
+func mustLoadRules(t *testing.T, text string) *ruleSet {
+	t.Helper()
+	rules, err := loadRules(writeFile(t, text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rules
+}
+
+func TestRulesAllowOnlyWhatTheySay(t *testing.T) {
+	rules := mustLoadRules(t, sampleRules)
+	for _, c := range []struct {
+		caller  string
+		target  any
+		allowed bool
+	}{
+		{"billing", broker.Source{Queue: "orders"}, true},
+		{"billing", broker.Source{Queue: "orders.dlq"}, true},
+		{"billing", broker.Source{Queue: "orders2"}, false},
+		{"billing", broker.Source{Queue: "Orders"}, false},
+		{"Billing", broker.Source{Queue: "orders"}, false},
+		{"billing", broker.Destination{Name: "orders"}, false},
+		{"billing", broker.Source{Topic: "orders", Subscription: "s"}, false},
+		{"billing", broker.Destination{Name: "invoices.eu"}, true},
+		{"billing", broker.Destination{Name: "invoices"}, false},
+		{"billing", broker.Destination{Name: "invoices.eu", Topic: true}, false},
+		{"billing", broker.Source{Queue: "invoices.eu"}, false},
+		{"billing", broker.Source{Topic: "prices", Subscription: "billing-1"}, true},
+		{"billing", broker.Source{Topic: "prices", Subscription: "audit"}, false},
+		{"billing", broker.Source{Topic: "prices:billing-", Subscription: "1"}, false},
+		{"billing", broker.Source{Queue: "prices:billing-1"}, false},
+		{"billing", broker.Source{Topic: "eu:rates", Subscription: "billing"}, true},
+		{"audit", broker.Source{Topic: "events.log", Subscription: "any"}, true},
+		{"audit", broker.Source{Queue: "events.log"}, false},
+		{"Jo Doe", broker.Destination{Name: "night shift"}, true},
+		{"ops-1", broker.Source{Queue: "prices:billing.dlq"}, true},
+		{"ops-1", broker.Source{Queue: "orders"}, false},
+		{"stranger", broker.Destination{Name: "events.log", Topic: true}, true},
+		{"stranger", broker.Destination{Name: "events.log"}, false},
+	} {
+		var err error
+		switch target := c.target.(type) {
+		case broker.Source:
+			err = rules.principal(c.caller).MayReceive(target)
+		case broker.Destination:
+			err = rules.principal(c.caller).MaySend(target)
+		}
+		if (err == nil) != c.allowed {
+			t.Errorf("%s, %#v: allowed should be %v, got %v", c.caller, c.target, c.allowed, err)
+		}
+	}
+	if mustLoadRules(t, "# nothing yet\n").principal("billing").MaySend(broker.Destination{Name: "q"}) == nil {
+		t.Error("a file with no rules allows a send")
+	}
+}
+
+func TestAMistakeInTheRulesNamesItsLine(t *testing.T) {
+	for line, cause := range map[string]string{
+		"billing send queue":                             "at least one name",
+		"billing read queue orders":                      "send or receive",
+		"billing send exchange orders":                   "queue, topic or subscription",
+		"billing send subscription a:b":                  "allow send on its topic",
+		"billing receive subscription prices":            "TOPIC:NAME",
+		"billing receive subscription prices:":           "TOPIC:NAME",
+		"billing send queue a, b":                        `unexpected ','`,
+		"billing send topic events.#":                    "use * as the wildcard",
+		"billing send topic events.>":                    "use * as the wildcard",
+		"billing send queue “a”":                         `unexpected '“'`,
+		`billing send queue "a b`:                        "never closed",
+		`billing send queue ""`:                          "empty",
+		`billing send queue "a"b`:                        "followed by a space",
+		"billing send queue a\u200b":                     "U+200B",
+		"billing send queue caf\xe9":                     "UTF-8",
+		"billing send queue a audit receive queue pay.*": "second rule",
+	} {
+		path := writeFile(t, "# rules\r\n\r\n"+line+"\n")
+		_, err := loadRules(path)
+		wantError(t, err, path+", line 3: ", cause)
+	}
+}
+
+func TestRulesReadTheSameHoweverTheyWereSaved(t *testing.T) {
+	var wide []byte
+	for _, unit := range utf16.Encode([]rune(byteOrderMark + sampleRules)) {
+		wide = binary.LittleEndian.AppendUint16(wide, unit)
+	}
+	for name, text := range map[string]string{
+		"CRLF":            strings.ReplaceAll(sampleRules, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(sampleRules, "\n", "\r"),
+		"byte order mark": byteOrderMark + sampleRules,
+		"UTF-16":          string(wide),
+		"no last newline": strings.TrimSpace(sampleRules),
+		"other spaces":    strings.ReplaceAll(sampleRules, "  ", "\t\u00a0"),
+		"capitals":        strings.ReplaceAll(sampleRules, "receive queue", "Receive QUEUE"),
+	} {
+		if !reflect.DeepEqual(mustLoadRules(t, text), mustLoadRules(t, sampleRules)) {
+			t.Errorf("%s changes the rules", name)
+		}
+	}
+}
+
+func TestPatternsAgreeWithRegularExpressions(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text, name := rapid.StringMatching(`[ab*]{1,6}`).Draw(t, "pattern"), rapid.StringMatching(`[ab]{0,6}`).Draw(t, "name")
+		expected := regexp.MustCompile("^" + strings.ReplaceAll(text, "*", ".*") + "$").MatchString(name)
+		if newPattern(text).matches(name) != expected {
+			t.Fatalf("matching should give %v", expected)
+		}
+	})
+}

@@ -1,0 +1,143 @@
+// Package openid is a small OpenID provider on loopback. It signs with the standard library alone,
+// so that the gateway's JOSE library is not checked against itself.
+package openid
+
+import (
+	"crypto"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Audience is what its tokens are for, unless a test says otherwise.
+const Audience = "stompgate"
+
+// Claims overrides a token's claims. A nil value removes one.
+type Claims = map[string]any
+
+// Issuer serves discovery and keys until the test ends.
+type Issuer struct {
+	URL string
+
+	mu       sync.Mutex
+	keys     []signingKey // the last one signs
+	down     bool
+	requests int
+}
+
+type signingKey struct {
+	id  string
+	key *rsa.PrivateKey
+}
+
+// Start serves plain HTTP, with one key.
+func Start(tb testing.TB) *Issuer {
+	tb.Helper()
+	issuer := &Issuer{}
+	issuer.AddKey(tb)
+	server := httptest.NewServer(issuer)
+	tb.Cleanup(server.Close)
+	issuer.URL = server.URL
+	return issuer
+}
+
+func (i *Issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.requests++
+	switch {
+	case i.down:
+		w.WriteHeader(http.StatusServiceUnavailable)
+	case r.URL.Path == "/.well-known/openid-configuration":
+		_ = json.NewEncoder(w).Encode(Claims{"issuer": i.URL, "jwks_uri": i.URL + "/keys"})
+	case r.URL.Path == "/keys":
+		keys := []Claims{{"kty": "not-invented-yet", "kid": "future"}}
+		for _, k := range i.keys {
+			keys = append(keys, Claims{"kty": "RSA", "use": "sig", "alg": "RS256", "kid": k.id, "e": "AQAB", "n": encode(k.key.N.Bytes())})
+		}
+		_ = json.NewEncoder(w).Encode(Claims{"keys": keys})
+	default:
+		http.NotFound(w, r)
+	}
+}
+
+// AddKey publishes a new key, and signs with it from now on.
+func (i *Issuer) AddKey(tb testing.TB) {
+	tb.Helper()
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.keys = append(i.keys, signingKey{id: rand.Text(), key: key})
+}
+
+// WithdrawOldKeys publishes only the newest key.
+func (i *Issuer) WithdrawOldKeys() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.keys = i.keys[len(i.keys)-1:]
+}
+
+// SetDown makes it answer 503, or stop doing so.
+func (i *Issuer) SetDown(down bool) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.down = down
+}
+
+// Requests is how many it has had.
+func (i *Issuer) Requests() int {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.requests
+}
+
+// Token signs a token that lasts a day.
+func (i *Issuer) Token(tb testing.TB, subject string, overrides Claims) string {
+	tb.Helper()
+	i.mu.Lock()
+	signer := i.keys[len(i.keys)-1]
+	i.mu.Unlock()
+	content := i.content(tb, Claims{"alg": "RS256", "kid": signer.id}, subject, overrides)
+	hash := sha256.Sum256([]byte(content))
+	signature, err := rsa.SignPKCS1v15(nil, signer.key, crypto.SHA256, hash[:])
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return content + "." + encode(signature)
+}
+
+// Unsigned is a token that is right in all but its "alg":"none".
+func (i *Issuer) Unsigned(tb testing.TB, subject string) string {
+	tb.Helper()
+	return i.content(tb, Claims{"alg": "none"}, subject, nil) + "."
+}
+
+func (i *Issuer) content(tb testing.TB, header Claims, subject string, overrides Claims) string {
+	tb.Helper()
+	claims := Claims{"iss": i.URL, "aud": Audience, "sub": subject, "exp": time.Now().Add(24 * time.Hour).Unix()}
+	maps.Copy(claims, overrides)
+	maps.DeleteFunc(claims, func(_ string, value any) bool { return value == nil })
+	return encodeJSON(tb, header) + "." + encodeJSON(tb, claims)
+}
+
+func encodeJSON(tb testing.TB, value Claims) string {
+	tb.Helper()
+	text, err := json.Marshal(value)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return encode(text)
+}
+
+func encode(content []byte) string { return base64.RawURLEncoding.EncodeToString(content) }
