@@ -1,0 +1,55 @@
+// Package tlsconfig turns certificate files into TLS settings, and follows the files as they are renewed.
+package tlsconfig
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"os"
+)
+
+const maxFileBytes = 8 << 20
+
+// Server serves whatever the pair holds at the time of each handshake.
+func Server(pair *KeyPair) *tls.Config {
+	return &tls.Config{
+		MinVersion:     tls.VersionTLS12,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return pair.current(), nil },
+	}
+}
+
+// Client trusts only the CAs in caFile, or the system's if that is "". It offers the pair, if not nil, to a server that asks.
+func Client(caFile string, pair *KeyPair) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if pair != nil {
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair.current(), nil }
+	}
+	if caFile == "" {
+		return config, nil
+	}
+	authorities, err := readFile(caFile)
+	if err != nil {
+		return nil, err
+	}
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(authorities) {
+		return nil, fmt.Errorf("%s has no certificate in PEM form (-----BEGIN CERTIFICATE-----)", caFile)
+	}
+	return config, nil
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err == nil && len(content) > maxFileBytes {
+		err = fmt.Errorf("%s is larger than %d MiB", path, maxFileBytes>>20)
+	}
+	// The PEM decoder would skip the first block of a file that starts with a byte order mark.
+	return bytes.TrimPrefix(content, []byte("\ufeff")), err
+}
