@@ -1,0 +1,133 @@
+package observe
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"stompgate/internal/broker"
+)
+
+const (
+	traceparentHeader = "traceparent"
+	tracestateHeader  = "tracestate"
+	// maxTracestateBytes is as much as W3C Trace Context asks anyone to pass on.
+	maxTracestateBytes = 512
+	flushTimeout       = 3 * time.Second
+)
+
+// TracerConfig configures NewTracer.
+type TracerConfig struct {
+	// Endpoint is the URL of an OTLP/HTTP collector; with no path, /v1/traces is added.
+	Endpoint string
+	// SampleRatio is the share of new traces that are recorded. A request with a traceparent follows that.
+	SampleRatio float64
+	Version     string
+	Logger      *slog.Logger
+}
+
+// Tracer records a span for each API request, and sends them to a collector in batches.
+// Its queue is bounded, and drops spans rather than delay a request.
+type Tracer struct {
+	provider *sdktrace.TracerProvider
+	tracer   trace.Tracer
+	exporter *exporter
+}
+
+// NewTracer does not contact the collector yet.
+func NewTracer(ctx context.Context, config TracerConfig) (*Tracer, error) {
+	exporter, err := newExporter(config.Endpoint, config.Logger)
+	if err != nil {
+		return nil, err
+	}
+	service, err := resource.New(ctx,
+		resource.WithAttributes(attribute.String("service.name", namespace), attribute.String("service.version", config.Version)),
+		resource.WithFromEnv())
+	if err != nil {
+		return nil, err
+	}
+	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service),
+		sdktrace.WithSampler(sdktrace.ParentBased(sdktrace.TraceIDRatioBased(config.SampleRatio))))
+	return &Tracer{provider: provider, tracer: provider.Tracer(namespace), exporter: exporter}, nil
+}
+
+// Close sends the spans that are left, if the collector takes them soon.
+func (t *Tracer) Close() error {
+	giveUp := time.AfterFunc(flushTimeout, t.exporter.close)
+	defer giveUp.Stop()
+	return t.provider.Shutdown(context.Background())
+}
+
+// remoteSpan is the request's trace context, which is invalid if it has none or a malformed one.
+func remoteSpan(r *http.Request) trace.SpanContext {
+	if len(r.Header["Traceparent"]) == 0 {
+		return trace.SpanContext{}
+	}
+	return trace.SpanContextFromContext(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
+}
+
+func (t *Tracer) start(ctx context.Context, e *exchange) trace.Span {
+	_, span := t.tracer.Start(trace.ContextWithRemoteSpanContext(ctx, e.span), "HTTP", trace.WithSpanKind(trace.SpanKindServer))
+	// A span that nobody records is not worth a header on every message.
+	if span.IsRecording() {
+		e.span = span.SpanContext()
+	}
+	return span
+}
+
+func endSpan(span trace.Span, r *http.Request, e *exchange, labels requestLabels) {
+	defer span.End()
+	if !span.IsRecording() {
+		return
+	}
+	span.SetName(labels.method + " " + labels.route)
+	span.SetAttributes(attribute.String("http.request.method", labels.method), attribute.String("http.route", labels.route),
+		attribute.Int("http.response.status_code", labels.status), attribute.String("stompgate.request_id", e.id[0]))
+	if name := chi.URLParam(r, "queue") + chi.URLParam(r, "topic"); name != "" {
+		span.SetAttributes(attribute.String("messaging.destination.name", clip(name)))
+	}
+	if problem := e.writer.problem; problem != nil {
+		span.SetAttributes(attribute.String("stompgate.problem", string(problem.Code)))
+		if labels.status >= http.StatusInternalServerError {
+			span.SetStatus(codes.Error, string(problem.Code))
+		}
+	}
+}
+
+// Stamp gives a message its request's trace context, unless it has its own.
+// Tracing never makes a send fail, so headers that would pass the limits are left out.
+func Stamp(ctx context.Context, message *broker.Message, maxHeaders, maxHeaderBytes int) {
+	e := exchangeOf(ctx)
+	if e == nil || !e.span.IsValid() || slices.ContainsFunc(message.Headers, isTraceHeader) {
+		return
+	}
+	if e.stamp == nil {
+		carrier := propagation.MapCarrier{}
+		propagation.TraceContext{}.Inject(trace.ContextWithSpanContext(ctx, e.span), carrier)
+		e.stamp = []broker.Header{{Name: traceparentHeader, Value: carrier[traceparentHeader]}}
+		if state := carrier[tracestateHeader]; state != "" && len(state) <= maxTracestateBytes {
+			e.stamp = append(e.stamp, broker.Header{Name: tracestateHeader, Value: state})
+		}
+	}
+	for _, header := range e.stamp {
+		if len(message.Headers) >= maxHeaders || len(header.Name)+len(header.Value) > maxHeaderBytes {
+			return
+		}
+		message.Headers = append(slices.Clip(message.Headers), header)
+	}
+}
+
+func isTraceHeader(h broker.Header) bool {
+	return strings.EqualFold(h.Name, traceparentHeader) || strings.EqualFold(h.Name, tracestateHeader)
+}
