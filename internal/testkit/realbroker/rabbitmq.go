@@ -116,6 +116,7 @@ func (b *Broker) configureRabbitMQ() error {
 		"management.tcp.port = " + strconv.Itoa(b.ports.Port(managementPort)),
 		"distribution.listener.interface = 127.0.0.1",
 		"log.console = true",
+		"log.console.use_colors = off",
 		"log.file = false",
 	}
 	if seed := b.options.Join; seed != nil {
