@@ -1,0 +1,55 @@
+// Command bench measures the gateway beside a native STOMP client and RabbitMQ's management API.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"stompgate/internal/bench"
+	"stompgate/internal/testkit/realbroker"
+)
+
+type command struct {
+	Brokers     []realbroker.Kind `enum:"rabbitmq3,rabbitmq4,activemq" default:"rabbitmq4,activemq" help:"Any of ${enum}."`
+	Rows        []string          `default:"${rows}" placeholder:"ROW" help:"Each is JOB-WORKERSxBATCH[-SIZEk][-COUNTq][-named]: send or relay, then optionally the body's KiB, a number of queues, and client-named ids. By default: ${rowList}."`
+	Contenders  []bench.Contender `enum:"gateway,native,management" default:"gateway,native,management" help:"Any of ${enum}."`
+	Rounds      int               `default:"3" help:"Counted rounds of each contender in each row."`
+	RoundLength time.Duration     `default:"1s" help:"About how long the timed part of a round lasts."`
+	WarmUp      time.Duration     `default:"15s" help:"Load before the first row, for ActiveMQ's JVM. RabbitMQ gets a fifth of it."`
+	Profile     string            `placeholder:"DIR" help:"After each row, save a 5 s CPU profile of the gateway as DIR/BROKER-ROW.pprof."`
+	Gateway     string            `placeholder:"FILE" type:"existingfile" help:"Measure this binary instead of building ./cmd/gateway."`
+	GatewayFlag []string          `placeholder:"FLAG" sep:"none" help:"Pass a flag to the gateway, as in --gateway-flag=--max-receive=100. Repeatable."`
+}
+
+func main() {
+	var c command
+	parser := kong.Parse(&c, kong.Name("bench"), kong.Vars{"rows": strings.Join(bench.DefaultRows, ","), "rowList": strings.Join(bench.DefaultRows, " ")},
+		kong.Description("Start brokers and the gateway on loopback, and measure them. Markdown tables go to stdout, progress to stderr."))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := c.run(ctx)
+	stop()
+	parser.FatalIfErrorf(err)
+}
+
+func (c command) run(ctx context.Context) error {
+	config := bench.Config{
+		Brokers: c.Brokers, Contenders: c.Contenders,
+		Rounds: c.Rounds, RoundLength: c.RoundLength, WarmUp: c.WarmUp,
+		GatewayBinary: c.Gateway, GatewayFlags: c.GatewayFlag, ProfileDir: c.Profile,
+		Progress: os.Stderr,
+	}
+	for _, name := range c.Rows {
+		row, err := bench.ParseRow(name)
+		if err != nil {
+			return err
+		}
+		config.Rows = append(config.Rows, row)
+	}
+	return bench.Run(ctx, config, os.Stdout)
+}

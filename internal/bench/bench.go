@@ -1,0 +1,166 @@
+// Package bench measures the gateway beside a native STOMP client and RabbitMQ's management API,
+// on brokers that it starts itself. docs/performance.md gives the method.
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"stompgate/internal/testkit/realbroker"
+)
+
+// Contender is a way for a client to reach the broker.
+type Contender string
+
+// The contenders.
+const (
+	Gateway    Contender = "gateway"
+	Native     Contender = "native"
+	Management Contender = "management"
+)
+
+// Contenders lists them all, in the order of the report.
+var Contenders = []Contender{Gateway, Native, Management}
+
+// takesPart leaves rows of several queues to the gateway, which they compare with itself,
+// and gives the management API the plain rows of one message at a time, as it has no batch.
+func (c Contender) takesPart(row Row, broker *target) bool {
+	switch c {
+	case Native:
+		return row.Queues == 1
+	case Management:
+		return !broker.isActiveMQ() && row == plainRow(row.Job, row.Workers, 1)
+	default:
+		return true
+	}
+}
+
+// Config says what to measure.
+type Config struct {
+	Brokers    []realbroker.Kind
+	Rows       []Row
+	Contenders []Contender
+	Rounds     int
+	// RoundLength is the aim for a round's timed phase, whose size comes from the round before.
+	RoundLength time.Duration
+	// WarmUp is spent on ActiveMQ before its first row. RabbitMQ, compiled as it loads, gets a fifth of it.
+	WarmUp time.Duration
+	// GatewayBinary is built from this module when empty.
+	GatewayBinary string
+	GatewayFlags  []string
+	// ProfileDir, if set, gets a CPU profile of the gateway for each row.
+	ProfileDir string
+	// Progress also gets the gateway's warnings, so it must be safe for concurrent use.
+	Progress io.Writer
+}
+
+func (c *Config) progress(format string, args ...any) { fmt.Fprintf(c.Progress, format+"\n", args...) }
+
+func (c *Config) check() error {
+	if c.Rounds < 1 || c.RoundLength <= 0 {
+		return errors.New("the number of rounds and their length must be above zero")
+	}
+	for i, row := range c.Rows {
+		if slices.Index(c.Rows, row) < i {
+			return fmt.Errorf("row %s is named twice", row)
+		}
+	}
+	for _, kind := range c.Brokers {
+		if err := kind.Installed(); err != nil {
+			return err
+		}
+	}
+	return Supported()
+}
+
+// Run writes Markdown tables to out, as each broker is done. A floor that is missed is only
+// marked; a message lost, repeated or altered is an error.
+func Run(ctx context.Context, config Config, out io.Writer) error {
+	if err := config.check(); err != nil {
+		return err
+	}
+	if config.GatewayBinary == "" {
+		dir, err := os.MkdirTemp("", "stompgate-bench-")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(dir) }()
+		config.progress("building the gateway")
+		if config.GatewayBinary, err = buildGateway(ctx, dir); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintf(out, "%s, %d cores, %s. Medians of %d rounds of about %s; µs is CPU time per message.\n",
+		processorName(), runtime.NumCPU(), runtime.Version(), config.Rounds, config.RoundLength)
+	for _, kind := range config.Brokers {
+		result, err := runBroker(ctx, &config, kind)
+		if err != nil {
+			return fmt.Errorf("%s: %w", kind, err)
+		}
+		fmt.Fprint(out, result.markdown())
+	}
+	return nil
+}
+
+// target is a running broker, as the workers see it.
+type target struct {
+	kind              realbroker.Kind
+	pid               int
+	stompAddress      string
+	managementAddress string
+}
+
+func newTarget(broker *realbroker.Broker) *target {
+	t := &target{kind: broker.Kind, pid: broker.PID(), stompAddress: broker.Address()}
+	if broker.Kind.IsRabbitMQ() {
+		t.managementAddress = strings.TrimPrefix(broker.ManagementURL(), "http://")
+	}
+	return t
+}
+
+func (t *target) isActiveMQ() bool { return t.kind == realbroker.ActiveMQ }
+
+// runBroker keeps one gateway process for all the rows, so that its memory is that of one that has been in use.
+func runBroker(ctx context.Context, config *Config, kind realbroker.Kind) (*brokerResult, error) {
+	config.progress("starting %s", kind)
+	broker, err := realbroker.Start(ctx, kind, realbroker.Options{FullSpeed: true})
+	if err != nil {
+		return nil, err
+	}
+	defer broker.Stop()
+	gateway, err := startGateway(ctx, config, broker.URL())
+	if err != nil {
+		return nil, err
+	}
+	defer gateway.close()
+
+	m := &meter{config: config, broker: newTarget(broker), gateway: gateway}
+	result, err := m.measureIdle(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.warmUp(ctx); err != nil {
+		return nil, fmt.Errorf("warming up: %w", err)
+	}
+	for _, rows := range comparedGroups(config.Rows) {
+		if err := m.measure(ctx, rows, result); err != nil {
+			return nil, err
+		}
+	}
+	// Only a gateway that has gone is sure to hold no message that it failed to ack.
+	if err := gateway.Terminate(time.Minute); err != nil {
+		return nil, fmt.Errorf("stop the gateway: %w", err)
+	}
+	if err := m.expectInputsEmpty(ctx); err != nil {
+		return nil, err
+	}
+	config.progress("%s: every message arrived once, and every input is empty", kind)
+	return result, nil
+}

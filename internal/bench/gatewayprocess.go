@@ -1,0 +1,74 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"stompgate/internal/testkit/child"
+	"stompgate/internal/testkit/freeport"
+)
+
+// gatewayProcess is the real binary in a process of its own, so that its CPU time and memory can be told apart.
+type gatewayProcess struct {
+	*child.Process
+	ports        *freeport.Block
+	address      string
+	pprofAddress string
+}
+
+func buildGateway(ctx context.Context, dir string) (string, error) {
+	binary := filepath.Join(dir, "gateway")
+	if output, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "stompgate/cmd/gateway").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build the gateway (run this inside the repository, or give --gateway): %w\n%s", err, output)
+	}
+	return binary, nil
+}
+
+func startGateway(ctx context.Context, config *Config, brokerURL string) (*gatewayProcess, error) {
+	ports, err := freeport.Reserve()
+	if err != nil {
+		return nil, err
+	}
+	g := &gatewayProcess{ports: ports, address: ports.Address(0), pprofAddress: ports.Address(1)}
+	args := []string{"--listen", g.address, "--broker", brokerURL, "--log-level", "warn"}
+	if config.ProfileDir != "" {
+		args = append(args, "--pprof-listen", g.pprofAddress)
+	}
+	cmd := exec.Command(config.GatewayBinary, append(args, config.GatewayFlags...)...)
+	cmd.Stderr = config.Progress
+	if g.Process, err = child.Start(cmd); err != nil {
+		ports.Release()
+		return nil, fmt.Errorf("start the gateway: %w", err)
+	}
+	if err := g.awaitReady(ctx); err != nil {
+		g.close()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *gatewayProcess) awaitReady(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, hangAllowance)
+	defer cancel()
+	for {
+		_, err := get(ctx, "http://"+g.address+"/readyz")
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("the gateway did not get ready: %w", err)
+		case <-g.Done():
+			return fmt.Errorf("the gateway ended before it was ready: %w", g.Wait())
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+func (g *gatewayProcess) close() {
+	g.Kill()
+	g.ports.Release()
+}

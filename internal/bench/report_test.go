@@ -1,0 +1,74 @@
+package bench
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"stompgate/internal/testkit/realbroker"
+)
+
+func mustRow(t *testing.T, name string) Row {
+	t.Helper()
+	row, err := ParseRow(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return row
+}
+
+func unpadded(markdown string) (lines []string) {
+	for line := range strings.Lines(markdown) {
+		lines = append(lines, strings.Join(strings.Fields(line), " "))
+	}
+	return lines
+}
+
+func TestReportMarksEachFloor(t *testing.T) {
+	r := &brokerResult{kind: realbroker.RabbitMQ4, idleResident: 40 * mebibyte, series: map[entry]series{}}
+	add := func(name string, byContender ...series) {
+		row := mustRow(t, name)
+		r.rows = append(r.rows, row)
+		for i, s := range byContender {
+			r.series[entry{row, Contenders[i]}] = s
+		}
+	}
+	costing := func(cpu time.Duration, peakMiB int64) series {
+		s := withRates(1000)
+		s[0].cpu.gateway, s[0].peakResident = cpu, peakMiB*mebibyte
+		return s
+	}
+	const ms = time.Millisecond
+	add("send-32x1", withRates(700, 100, 900), withRates(1000, 1000, 1000), withRates(175, 25, 225))
+	add("relay-32x1", withRates(400), withRates(1000), withRates(100))
+	add("send-32x64", withRates(400))
+	add("send-1x1", series{withLatencies(ms, 3*ms, 44*ms)}, series{withLatencies(2 * ms)})
+	add("relay-32x1-10q", costing(40*ms, 149))
+	add("relay-32x1-100q", costing(50*ms, 90))
+	add("send-32x1-64k", costing(ms, 300))
+
+	lines := unpadded(r.markdown())
+	verdicts := []string{
+		"| send-32x1: messages/s ÷ native | at least 0.7 | 0.70 | met |",
+		"| send-32x1: messages/s ÷ management API | at least 5 | 4.00 | **short** |",
+		"| relay-32x1: messages/s ÷ native | at least 0.5 | 0.40 | **short** |",
+		"| relay-32x1: messages/s ÷ management API | at least 4 | 4.00 | met |",
+		"| send-1x1: p50 ÷ native | at most 1.6 | 1.50 | met |",
+		"| send-1x1: slowest operation, ms | under 40 | 44.00 | **short** |",
+		"| relay-32x1-100q: CPU per message ÷ that with 10 queues | at most 1.2 | 1.25 | **short** |",
+		"| idle resident memory, MiB | under 40 | 40.00 | **short** |",
+		"| peak resident memory with 256-byte bodies, MiB | under 150 | 149.00 | met |",
+	}
+	for _, want := range append(verdicts,
+		"| send-1x1 | gateway | 3 | 3.00 | 44.00 | 44.00 | 0.0 | 0.0 | 0.0 | 0 |",
+		"| send-32x1 | 0.70 (0.10 to 0.90) | 4.00 (4.00 to 4.00) |",
+	) {
+		if !slices.Contains(lines, want) {
+			t.Errorf("no line %q in\n%s", want, r.markdown())
+		}
+	}
+	if got := len(r.checks()); got != len(verdicts) {
+		t.Errorf("%d verdicts, want %d: a row with no baseline gets none", got, len(verdicts))
+	}
+}

@@ -1,0 +1,73 @@
+package bench
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Supported reports why the benchmark cannot run on this system, if it cannot.
+func Supported() error { return nil }
+
+// quickAckReader sets TCP_QUICKACK before each read, since the kernel clears it. ActiveMQ
+// leaves Nagle on, and would otherwise hold its second small frame back for 40 ms.
+func quickAckReader(conn *net.TCPConn) (io.Reader, error) {
+	raw, err := conn.SyscallConn()
+	return quickAcker{conn, raw}, err
+}
+
+type quickAcker struct {
+	conn *net.TCPConn
+	raw  syscall.RawConn
+}
+
+func (q quickAcker) Read(p []byte) (int, error) {
+	// A failure means that the socket is closed, which the read reports.
+	_ = q.raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) })
+	return q.conn.Read(p)
+}
+
+// cpuTime reads the process's CPU clock, as clock_getcpuclockid(3) names it. The times in /proc
+// come in ticks of 10 ms, too coarse for a short round.
+func cpuTime(pid int) (time.Duration, error) {
+	const schedulerClock = 2
+	var now unix.Timespec
+	if err := unix.ClockGettime(^int32(pid)<<3|schedulerClock, &now); err != nil {
+		return 0, fmt.Errorf("read the CPU time of process %d: %w", pid, err)
+	}
+	return time.Duration(now.Nano()), nil
+}
+
+// residentBytes returns the process's resident memory, and its peak since the last forgetPeak.
+func residentBytes(pid int) (now, peak int64, err error) {
+	path := fmt.Sprintf("/proc/%d/status", pid)
+	nowKiB, peakKiB := procField(path, "VmRSS"), procField(path, "VmHWM")
+	if _, err := fmt.Sscanf(nowKiB+" "+peakKiB, "%d kB %d kB", &now, &peak); err != nil {
+		return 0, 0, fmt.Errorf("read the memory of process %d: %w", pid, err)
+	}
+	return now << 10, peak << 10, nil
+}
+
+func forgetPeak(pid int) error {
+	const resetPeak = "5" // see proc_pid_clear_refs(5)
+	return os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte(resetPeak), 0)
+}
+
+func processorName() string { return procField("/proc/cpuinfo", "model name") }
+
+// procField returns the first value of that name in a file of "name: value" lines, or "".
+func procField(path, name string) string {
+	text, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(text)) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}

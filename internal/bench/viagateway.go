@@ -1,0 +1,97 @@
+package bench
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+)
+
+const jsonType = "application/json"
+
+// gatewayWorker does the jobs through the gateway's HTTP API.
+type gatewayWorker struct {
+	*httpConn
+	load         *load
+	sendPaths    []string
+	receivePaths []string
+	idPrefix     string
+	commits      int
+	request      []byte
+	body         []byte
+}
+
+func dialGateway(ctx context.Context, address string, l *load) (worker, error) {
+	conn, err := dialHTTP(ctx, address, "")
+	if err != nil {
+		return nil, err
+	}
+	w := &gatewayWorker{httpConn: conn, load: l, idPrefix: rand.Text()}
+	for _, queue := range l.outputs {
+		w.sendPaths = append(w.sendPaths, "/v1/queues/"+queue+"/messages")
+	}
+	for _, queue := range l.inputs {
+		w.receivePaths = append(w.receivePaths, fmt.Sprintf("/v1/queues/%s/receive?max=%d&wait=%s", queue, l.row.Batch, receiveWait))
+	}
+	return w, nil
+}
+
+func (w *gatewayWorker) send(ticket int) error {
+	row := w.load.row
+	if row.Batch == 1 && !row.NamedIDs {
+		w.body = w.load.payload.append(w.body[:0], ticket)
+		_, err := w.post(w.sendPaths[ticket%row.Queues], "text/plain", w.body)
+		return err
+	}
+	w.begin()
+	for i := range row.Batch {
+		w.body = w.load.payload.append(w.body[:0], ticket*row.Batch+i)
+		w.addSend(w.load.output(ticket), w.body)
+	}
+	return w.commit()
+}
+
+// relay sends each body back, as a native client must. Naming it with "copy" would be less work.
+func (w *gatewayWorker) relay(ticket int) (int, error) {
+	answer, err := w.post(w.receivePaths[ticket%w.load.row.Queues], jsonType, nil)
+	if err != nil {
+		return 0, err
+	}
+	w.begin()
+	taken := 0
+	for ids, bodies := answer, answer; ; taken++ {
+		var id, body []byte
+		if id, ids = nextString(ids, `"id":"`); id == nil {
+			break
+		}
+		if body, bodies = nextString(bodies, `"body":"`); body == nil {
+			return 0, errors.New("the gateway gave a delivery with no body")
+		}
+		w.request = append(append(append(w.request, `{"op":"ack","delivery":"`...), id...), `"},`...)
+		w.addSend(w.load.output(ticket), body)
+	}
+	if taken == 0 {
+		return 0, nil
+	}
+	return taken, w.commit()
+}
+
+func (w *gatewayWorker) begin() {
+	w.request = append(w.request[:0], '{')
+	if w.load.row.NamedIDs {
+		w.commits++
+		w.request = append(appendInt(appendStrings(w.request, `"id":"`, w.idPrefix, "-"), w.commits), `",`...)
+	}
+	w.request = append(w.request, `"commit":true,"operations":[`...)
+}
+
+func (w *gatewayWorker) addSend(queue string, body []byte) {
+	w.request = appendStrings(w.request, `{"op":"send","queue":"`, queue, `","body":"`)
+	w.request = append(append(w.request, body...), `"},`...)
+}
+
+func (w *gatewayWorker) commit() error {
+	w.request = append(w.request[:len(w.request)-len(",")], "]}"...)
+	_, err := w.post("/v1/transactions", jsonType, w.request)
+	return err
+}
