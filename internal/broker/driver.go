@@ -79,6 +79,8 @@ type Traits struct {
 	Requeues bool
 	// Exclusive is set when the source takes one Consumer at a time.
 	Exclusive bool
+	// CountsDeliveries is set when the broker may count every message that is given back.
+	CountsDeliveries bool
 	// AckBudget, if not 0, is how many bytes may be acknowledged before the Consumer should be replaced.
 	AckBudget int64
 	// HoldLimit, if not 0, is how long a message may stay unacknowledged.

@@ -20,14 +20,15 @@ const (
 // storedName is a subscription's name on the broker. Its last part has no bar, so no two share one.
 func storedName(s Source) string { return subscriptionPrefix + s.Topic + "|" + s.Subscription }
 
-func isPortable(r rune) bool {
+// IsPortable reports whether every broker can carry r in a name.
+func IsPortable(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '.' || r == '_' || r == '-' || r == ':'
 }
 
 // firstUnportable returns the first character that not every broker can carry, or "".
 func firstUnportable(name string) string {
 	for _, r := range name {
-		if !isPortable(r) {
+		if !IsPortable(r) {
 			return string(r)
 		}
 	}

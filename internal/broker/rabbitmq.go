@@ -133,7 +133,7 @@ func (d *rabbitMQ) openConsumer(ctx context.Context, source Source, req dialRequ
 	}
 	c, err := d.broker.dial(ctx, req)
 	return c, subscribing{
-		traits:          Traits{HoldLimit: rabbitHoldLimit},
+		traits:          Traits{HoldLimit: rabbitHoldLimit, CountsDeliveries: true},
 		headers:         stomp.Headers{header("destination", rabbitQueuePath(queue))},
 		prefetchHeaders: []string{"prefetch-count"},
 		maxPrefetch:     rabbitMaxPrefetch,

@@ -1,0 +1,71 @@
+package session
+
+import (
+	"hash/maphash"
+	"time"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/kept"
+)
+
+const (
+	attemptsKept      = 1 << 16
+	attemptsRetention = 7 * 24 * time.Hour
+)
+
+// attemptTable remembers the attempts of messages that went back to the broker. Without it a message that
+// kills its worker would start afresh in each session and never be dead-lettered.
+type attemptTable struct {
+	seed  maphash.Seed
+	table *kept.Table[uint64, attemptRecord]
+}
+
+type attemptRecord struct {
+	used int
+	// unleased is how many of the broker's deliveries went back without an attempt.
+	unleased int
+}
+
+func newAttemptTable() *attemptTable {
+	return &attemptTable{
+		seed:  maphash.MakeSeed(),
+		table: kept.New(kept.Config[uint64, attemptRecord]{Retention: attemptsRetention, MaxWeight: attemptsKept}),
+	}
+}
+
+// key includes the body, for messages that have no lasting id, or that share one.
+func (t *attemptTable) key(from broker.Source, h *held) uint64 {
+	type identity struct {
+		from broker.Source
+		id   string
+		body uint64
+	}
+	return maphash.Comparable(t.seed, identity{from, h.Identity, maphash.Bytes(t.seed, h.Message.Body)})
+}
+
+// recall moves what is known of a message that has just arrived out of the table and into it.
+func (t *attemptTable) recall(from broker.Source, h *held) *held {
+	if !h.New {
+		h.before, _ = t.table.Take(t.key(from, h))
+		h.before.used = max(h.before.used, h.EarlierDeliveries-h.before.unleased)
+		h.attempts = h.before.used
+	}
+	return h
+}
+
+// gaveBack notes a message that goes back with its session's end.
+func (t *attemptTable) gaveBack(from broker.Source, h *held, traits broker.Traits) {
+	record := attemptRecord{used: h.attempts, unleased: h.before.unleased}
+	if h.attempts == h.before.used && traits.CountsDeliveries {
+		record.unleased++
+	}
+	t.note(from, h, record)
+}
+
+func (t *attemptTable) note(from broker.Source, h *held, record attemptRecord) {
+	if key := t.key(from, h); record == (attemptRecord{}) {
+		t.table.Take(key)
+	} else {
+		t.table.Put(key, record, 1)
+	}
+}

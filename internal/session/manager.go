@@ -1,0 +1,139 @@
+// Package session owns the state of every delivery. It leases out what the broker delivers, and offers hold,
+// release and commit to an opaque owner.
+//
+// Everything about one caller's use of one source is guarded by that source's lock. No lock is held while
+// the broker is waited for, and no goroutine holds the locks of two sources.
+package session
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+	"stompgate/internal/ids"
+	"stompgate/internal/quota"
+)
+
+// Config sets a Manager's limits.
+type Config struct {
+	IDs         *ids.Issuer
+	MaxAttempts int
+	// MaxLease bounds a lease with its extensions.
+	MaxLease      time.Duration
+	Retention     time.Duration
+	CommitTimeout time.Duration
+	// MaxAnswerBytes bounds the messages of one receive, which always gets at least one.
+	MaxAnswerBytes int64
+	// HistoryBytes bounds what is remembered of deliveries that have ended.
+	HistoryBytes int64
+	// HeldBytes counts the messages that sessions hold, and Waiting the receivers that wait.
+	HeldBytes *quota.Pool
+	Waiting   *quota.Pool
+	Logger    *slog.Logger
+}
+
+// Stats are a Manager's gauges and counters.
+type Stats struct {
+	Sessions, Leases     int64
+	DeadLetters, Expired int64
+}
+
+// Manager holds the sessions of all callers.
+type Manager struct {
+	driver     broker.Driver
+	cfg        Config
+	sources    sync.Map // sourceKey to *source
+	deliveries *registry
+	attempts   *attemptTable
+
+	// receiving ends with StopReceiving.
+	receiving     context.Context
+	stopReceiving context.CancelFunc
+
+	taskMu sync.Mutex
+	closed bool
+	tasks  sync.WaitGroup
+
+	sessions, leases, deadLetters, expired atomic.Int64
+}
+
+// New makes a Manager, which must be closed before its driver.
+func New(driver broker.Driver, cfg Config) *Manager {
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	m := &Manager{driver: driver, cfg: cfg, deliveries: newRegistry(cfg), attempts: newAttemptTable()}
+	m.receiving, m.stopReceiving = context.WithCancel(context.Background())
+	return m
+}
+
+// Stats reads the gauges and counters.
+func (m *Manager) Stats() Stats {
+	return Stats{Sessions: m.sessions.Load(), Leases: m.leases.Load(), DeadLetters: m.deadLetters.Load(), Expired: m.expired.Load()}
+}
+
+var errShuttingDown = failure.New(failure.ShuttingDown, "The gateway is shutting down and hands out no more messages. Try again, or try another gateway.")
+
+// StopReceiving ends the polls that wait, and refuses later ones. Deliveries can still be settled.
+func (m *Manager) StopReceiving() {
+	m.stopReceiving()
+	m.eachSource(func(s *source) { s.dismissWaiters(nil) })
+}
+
+// Close gives every message back to the broker, and waits. It can be repeated.
+func (m *Manager) Close() {
+	m.StopReceiving()
+	m.eachSource(func(s *source) {
+		s.awaitOpening()
+		s.endSessions()
+	})
+	m.taskMu.Lock()
+	m.closed = true
+	m.taskMu.Unlock()
+	m.tasks.Wait()
+	m.deliveries.history.Clear()
+	m.attempts.table.Clear()
+}
+
+func (m *Manager) eachSource(change func(*source)) {
+	for _, v := range m.sources.Range {
+		s, _ := v.(*source)
+		s.mu.Lock()
+		change(s)
+		s.unlock()
+	}
+}
+
+// spawn runs task on a goroutine that Close waits for. By then no session is left to start another.
+func (m *Manager) spawn(task func()) {
+	m.taskMu.Lock()
+	defer m.taskMu.Unlock()
+	if !m.closed {
+		m.tasks.Go(task)
+	}
+}
+
+// lockSource returns the caller's source, locked.
+func (m *Manager) lockSource(caller broker.Caller, from broker.Source) *source {
+	for {
+		v, ok := m.sources.Load(sourceKey{caller.Name, from})
+		if !ok {
+			// The names may be slices of a whole request.
+			key := sourceKey{caller.Name, broker.Source{
+				Queue: strings.Clone(from.Queue), Topic: strings.Clone(from.Topic), Subscription: strings.Clone(from.Subscription),
+			}}
+			v, _ = m.sources.LoadOrStore(key, newSource(m, key))
+		}
+		s, _ := v.(*source)
+		s.mu.Lock()
+		if !s.forgotten {
+			s.caller = caller // its login may be newer
+			return s
+		}
+		s.mu.Unlock()
+	}
+}

@@ -1,0 +1,192 @@
+package session
+
+import (
+	"context"
+	"time"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+)
+
+// creditGrace is how long the broker gets to answer, so that a queue with a backlog does not look empty.
+const creditGrace = 250 * time.Millisecond
+
+// Request asks for deliveries.
+type Request struct {
+	Source broker.Source
+	Max    int
+	Wait   time.Duration
+	Lease  time.Duration
+	// On, if set, is the connection that the deliveries must come on, for as long as it lives.
+	On Connection
+
+	stream *Stream
+}
+
+// waiter is a Request in a source's list. It is guarded by the source's lock.
+type waiter struct {
+	Request
+	list       *waitList
+	prev, next *waiter
+	since      time.Time
+	// fillingSince is when there was first something for it, though less than Max.
+	fillingSince time.Time
+	// patient is set once a session has broken under it.
+	patient bool
+
+	finished   bool
+	wake       chan struct{}
+	deliveries []Delivery
+	err        error
+}
+
+// waitList is first come, first served.
+type waitList struct {
+	first, last *waiter
+	// demand is the sum of the waiters' Max.
+	demand int
+}
+
+func (l *waitList) push(w *waiter) {
+	w.list, w.prev, w.next = l, l.last, nil
+	if l.last == nil {
+		l.first = w
+	} else {
+		l.last.next = w
+	}
+	l.last = w
+	l.demand += w.Max
+}
+
+func (w *waiter) leaveList() {
+	l := w.list
+	if w.prev == nil {
+		l.first = w.next
+	} else {
+		w.prev.next = w.next
+	}
+	if w.next == nil {
+		l.last = w.prev
+	} else {
+		w.next.prev = w.prev
+	}
+	l.demand -= w.Max
+}
+
+func (w *waiter) finish(deliveries []Delivery, err error) {
+	w.leaveList()
+	w.finished, w.deliveries, w.err = true, deliveries, err
+	if w.wake != nil {
+		close(w.wake)
+	}
+}
+
+// Receive leases up to Max messages, as soon as there is one. It returns none after Wait, or when ctx ends.
+func (m *Manager) Receive(ctx context.Context, caller broker.Caller, req Request) ([]Delivery, error) {
+	if err := m.driver.CheckSource(req.Source); err != nil {
+		return nil, err
+	}
+	w := &waiter{Request: req, since: time.Now()}
+	s := m.lockSource(caller, req.Source)
+	if m.receiving.Err() != nil {
+		s.unlock()
+		return nil, errShuttingDown
+	}
+	if on := req.On.session; on != nil && on.source == s && !on.ended {
+		s.pinned.push(w)
+	} else {
+		s.waiters.push(w)
+	}
+	s.advance(w.since)
+	switch {
+	case w.finished:
+		s.mu.Unlock()
+		return w.deliveries, w.err
+	case !m.cfg.Waiting.Take(caller.Name, 1):
+		w.finish(nil, failure.New(failure.Overloaded, "As many receivers are waiting as --max-waiting allows. Try again."))
+		s.unlock()
+		return nil, w.err
+	}
+	defer m.cfg.Waiting.Give(caller.Name, 1)
+	w.wake = make(chan struct{})
+	s.mu.Unlock()
+
+	s.await(ctx, w)
+	if ctx.Err() != nil {
+		m.GiveBack(caller, w.deliveries)
+		return nil, nil
+	}
+	return w.deliveries, w.err
+}
+
+// await returns when the waiter has finished.
+func (s *source) await(ctx context.Context, w *waiter) {
+	timer := time.NewTimer(max(w.Wait, creditGrace))
+	defer timer.Stop()
+	for {
+		select {
+		case <-w.wake:
+			return
+		case <-ctx.Done():
+		case <-timer.C:
+		}
+		s.mu.Lock()
+		switch now := time.Now(); {
+		case w.finished:
+		case ctx.Err() != nil:
+			w.finish(nil, nil)
+		default:
+			if extra := s.timeIsUp(w, now); extra > 0 {
+				timer.Reset(extra)
+			}
+		}
+		s.unlock()
+	}
+}
+
+// timeIsUp finishes a waiter with whatever there is, or returns how much longer the broker must be given.
+func (s *source) timeIsUp(w *waiter, now time.Time) time.Duration {
+	sess := s.sessionFor(w)
+	overdue := now.Sub(w.since) > w.Wait+s.manager.cfg.CommitTimeout+creditGrace
+	switch {
+	case sess != nil && len(sess.ready) > 0:
+		sess.lease(w, now)
+	case sess == nil && s.openError != nil && w.patient:
+		w.finish(nil, s.openError)
+	case sess == nil && len(s.retiring) == 0 && !overdue, sess == nil && s.opening && !overdue:
+		return creditGrace
+	case sess != nil && now.Sub(sess.lastGrant) < creditGrace && !overdue:
+		return creditGrace - now.Sub(sess.lastGrant)
+	case s.manager.cfg.HeldBytes.Room(s.key.caller) == 0:
+		w.finish(nil, errFull)
+	default:
+		w.finish(nil, nil)
+	}
+	return 0
+}
+
+func (s *source) sessionFor(w *waiter) *session {
+	if w.list == &s.pinned {
+		return w.On.session
+	}
+	return s.current
+}
+
+func (s *source) dismissWaiters(err error) {
+	for _, list := range [...]*waitList{&s.waiters, &s.pinned} {
+		for list.first != nil {
+			list.first.finish(nil, err)
+		}
+	}
+}
+
+func (s *source) unpinFrom(sess *session) {
+	for w := s.pinned.first; w != nil; {
+		next := w.next
+		if w.On.session == sess {
+			w.leaveList()
+			s.waiters.push(w)
+		}
+		w = next
+	}
+}

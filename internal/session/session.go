@@ -1,0 +1,262 @@
+package session
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+)
+
+// session is one broker connection for one caller and one source. Its leases live and die with it, since
+// closing the connection is the one sure way to give messages back. It is guarded by its source's lock.
+type session struct {
+	source *source
+	// consumer and traits are set once, before the first lease.
+	consumer broker.Consumer
+	traits   broker.Traits
+
+	// oldest and newest are the ends of a list of every message held, in order of arrival.
+	oldest, newest *held
+	arrivals       uint64
+	// unacked is how much of its credit the broker has used.
+	unacked int
+	// ready are the messages that can be leased, in order of arrival.
+	ready      []*held
+	readyBytes int64
+	// busy counts the messages that are leased, delayed or on their way to the dead-letter queue.
+	busy       int
+	ackedBytes int64
+
+	lastArrival, lastGrant, idleSince time.Time
+
+	// overflowed is set once a message was dropped for lack of room. The broker still has it.
+	overflowed bool
+	ended      bool
+	endCause   error
+}
+
+// held is a message that the broker has delivered and that has not been acknowledged.
+type held struct {
+	*broker.Incoming
+	session      *session
+	older, newer *held
+	arrival      uint64
+	since        time.Time
+	size         int64
+
+	// attempts counts the leases so far. before is what was known when it arrived.
+	attempts int
+	before   attemptRecord
+	lease    *Lease
+
+	due      time.Time
+	dueIndex int // its place in the source's heap, from 1
+}
+
+// Arrived implements broker.Receiver.
+func (sess *session) Arrived(in *broker.Incoming) {
+	s := sess.source
+	m := s.manager
+	h := &held{Incoming: in, session: sess, size: in.Message.Size(), since: time.Now()}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if sess.ended {
+		m.attempts.gaveBack(s.key.from, m.attempts.recall(s.key.from, h), sess.traits)
+		return
+	}
+	m.attempts.recall(s.key.from, h)
+	sess.unacked++
+	sess.lastArrival = h.since
+	s.largest = max(s.largest, h.size)
+	// The socket is always read, or receipts would wait behind messages. So what does not fit is dropped,
+	// and the session retires, which makes the broker deliver it again.
+	if sess.readyBytes >= 2*m.cfg.MaxAnswerBytes || !m.cfg.HeldBytes.TakeUnlessFull(s.key.caller, h.size) {
+		m.attempts.gaveBack(s.key.from, h, broker.Traits{CountsDeliveries: true})
+		sess.overflowed = true
+	} else {
+		sess.append(h)
+		sess.offer(h, nil)
+	}
+	s.advance(h.since)
+}
+
+// Ended implements broker.Receiver.
+func (sess *session) Ended(cause error) {
+	s := sess.source
+	s.mu.Lock()
+	defer s.unlock()
+	if !sess.ended && sess.consumer == nil {
+		sess.endCause = cause // begin will see to it
+	} else if !sess.ended {
+		sess.broke(cause)
+	}
+}
+
+func (sess *session) broke(cause error) {
+	s := sess.source
+	s.manager.cfg.Logger.Warn("a session's broker connection ended; its leases have expired", "source", s.key.from.Name(), "cause", cause.Error())
+	wasCurrent := s.current == sess
+	sess.end()
+	if wasCurrent || failure.CodeOf(cause) == failure.SourceDeleted {
+		for w := s.waiters.first; w != nil; w = w.next {
+			w.patient = true
+		}
+		s.openError = cause
+		s.lostSession(cause)
+	}
+}
+
+func (sess *session) begin(consumer broker.Consumer) {
+	s := sess.source
+	sess.consumer, sess.traits, sess.lastGrant = consumer, consumer.Traits(), time.Now()
+	s.current, s.exclusive = sess, sess.traits.Exclusive
+	s.manager.sessions.Add(1)
+	if sess.endCause != nil {
+		sess.broke(sess.endCause)
+	}
+}
+
+// retire sends new leases to a fresh connection.
+func (sess *session) retire() {
+	if s := sess.source; s.current == sess {
+		s.current, s.retiring = nil, append(s.retiring, sess)
+	}
+}
+
+// end expires the session's leases and closes its connection. A lease in a commit is left to that commit.
+func (sess *session) end() {
+	if sess.ended {
+		return
+	}
+	s := sess.source
+	m := s.manager
+	sess.ended, sess.ready = true, nil
+	if s.current == sess {
+		s.current = nil
+	}
+	s.retiring = slices.DeleteFunc(s.retiring, func(other *session) bool { return other == sess })
+	s.toBury = slices.DeleteFunc(s.toBury, func(b burial) bool { return b.message.session == sess })
+	s.unpinFrom(sess)
+	for sess.oldest != nil {
+		h := sess.oldest
+		if h.lease != nil && !h.lease.committing {
+			h.lease.end(Expired, true)
+		}
+		s.unschedule(h)
+		m.attempts.gaveBack(s.key.from, h, sess.traits)
+		sess.unlink(h)
+	}
+	if sess.consumer == nil {
+		return
+	}
+	m.sessions.Add(-1)
+	s.closing++
+	m.spawn(func() {
+		sess.consumer.Close()
+		s.mu.Lock()
+		defer s.unlock()
+		s.closing--
+		s.settled.Broadcast()
+	})
+}
+
+// deadline is when the broker's patience with the oldest message runs out, if it has a limit.
+func (sess *session) deadline() (time.Time, bool) {
+	if sess.traits.HoldLimit == 0 || sess.oldest == nil {
+		return time.Time{}, false
+	}
+	return sess.oldest.since.Add(sess.traits.HoldLimit), true
+}
+
+func (sess *session) append(h *held) {
+	sess.arrivals++
+	h.arrival, h.older = sess.arrivals, sess.newest
+	if sess.newest == nil {
+		sess.oldest = h
+	} else {
+		sess.newest.newer = h
+	}
+	sess.newest = h
+}
+
+func (sess *session) unlink(h *held) {
+	if h.older == nil {
+		sess.oldest = h.newer
+	} else {
+		h.older.newer = h.newer
+	}
+	if h.newer == nil {
+		sess.newest = h.older
+	} else {
+		h.newer.older = h.older
+	}
+	h.older, h.newer = nil, nil
+	sess.source.manager.cfg.HeldBytes.Give(sess.source.key.caller, h.size)
+}
+
+// drop forgets a message that is the broker's concern again.
+func (sess *session) drop(h *held) {
+	if !sess.ended {
+		sess.unlink(h)
+		sess.unacked--
+	}
+}
+
+func (sess *session) acknowledged(h *held) {
+	sess.drop(h)
+	const brokerOverhead = 256
+	if sess.ackedBytes += h.size + brokerOverhead; sess.traits.AckBudget > 0 && sess.ackedBytes >= sess.traits.AckBudget {
+		sess.retire()
+	}
+}
+
+// offer makes a message ready, or dead-letters it if its attempts are used up. expired is its last delivery, if any.
+func (sess *session) offer(h *held, expired *pastDelivery) {
+	if s := sess.source; s.usedUp(h.attempts) {
+		sess.busy++
+		s.toBury = append(s.toBury, burial{h, expired})
+		return
+	}
+	sess.makeReady(h)
+}
+
+func (sess *session) offerAfter(h *held, delay time.Duration) {
+	if delay == 0 || sess.ended {
+		sess.makeReady(h)
+		return
+	}
+	sess.busy++
+	sess.source.schedule(h, time.Now().Add(delay))
+}
+
+func (sess *session) makeReady(h *held) {
+	if sess.ended {
+		return
+	}
+	at := len(sess.ready)
+	if h.arrival != sess.arrivals {
+		at, _ = slices.BinarySearchFunc(sess.ready, h, func(a, b *held) int { return cmp.Compare(a.arrival, b.arrival) })
+	}
+	sess.ready = slices.Insert(sess.ready, at, h)
+	sess.readyBytes += h.size
+}
+
+// lease hands a waiter as many ready messages as it may have.
+func (sess *session) lease(w *waiter, now time.Time) {
+	s := sess.source
+	n := min(w.Max, len(sess.ready))
+	deliveries := make([]Delivery, 0, n)
+	var bytes int64
+	for _, h := range sess.ready[:n] {
+		if bytes > 0 && bytes+h.size > s.manager.cfg.MaxAnswerBytes {
+			break
+		}
+		bytes += h.size
+		deliveries = append(deliveries, s.newLease(h, w, now).snapshot())
+	}
+	clear(sess.ready[:len(deliveries)])
+	sess.ready, sess.readyBytes = sess.ready[len(deliveries):], sess.readyBytes-bytes
+	w.finish(deliveries, nil)
+}

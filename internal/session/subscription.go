@@ -1,0 +1,61 @@
+package session
+
+import (
+	"context"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+)
+
+// CreateSubscription makes a durable subscription, or leaves one that exists as it is.
+func (m *Manager) CreateSubscription(ctx context.Context, caller broker.Caller, from broker.Source) error {
+	if m.isReceiving(caller, from) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, m.cfg.CommitTimeout)
+	defer cancel()
+	err := m.driver.CreateSubscription(ctx, caller, from)
+	if failure.CodeOf(err) == failure.SubscriptionInUse && m.isReceiving(caller, from) {
+		return nil
+	}
+	return err
+}
+
+// isReceiving reports whether the caller's own session has the one place that the source offers.
+func (m *Manager) isReceiving(caller broker.Caller, from broker.Source) bool {
+	s := m.lockSource(caller, from)
+	defer s.unlock()
+	s.awaitOpening()
+	return s.exclusive && (s.current != nil || len(s.retiring) > 0)
+}
+
+// DeleteSubscription removes a subscription and its backlog. Its leases end, and its receivers are told.
+func (m *Manager) DeleteSubscription(ctx context.Context, caller broker.Caller, from broker.Source) error {
+	if err := m.driver.CheckSource(from); err != nil {
+		return err
+	}
+	s := m.lockSource(caller, from)
+	s.suspended++
+	s.awaitOpening()
+	// Elsewhere the sessions stay until the broker has agreed, so that a refusal costs nobody a lease.
+	if s.exclusive {
+		s.endSessions()
+		for s.closing > 0 {
+			s.settled.Wait()
+		}
+	}
+	s.unlock()
+
+	ctx, cancel := context.WithTimeout(ctx, m.cfg.CommitTimeout)
+	defer cancel()
+	err := m.driver.DeleteSubscription(ctx, caller, from)
+
+	s.mu.Lock()
+	defer s.unlock()
+	s.suspended--
+	if err == nil {
+		s.endSessions()
+		s.dismissWaiters(broker.SourceDeleted(from))
+	}
+	return err
+}
