@@ -1,0 +1,130 @@
+// Package txn is the transaction's state machine. Operations wait here, validated, until the commit, so an
+// open transaction holds nothing on the broker.
+//
+// A method that fails because of a transaction's state returns that transaction beside its error.
+package txn
+
+import (
+	"time"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+	"stompgate/internal/ids"
+	"stompgate/internal/quota"
+	"stompgate/internal/session"
+)
+
+// Config sets a Manager's limits.
+type Config struct {
+	IDs                                       *ids.Issuer
+	MaxOperations, MaxHeaders, MaxHeaderBytes int
+	MaxBodyBytes, MaxTransactionBytes         int64
+	// HistoryBytes bounds the outcomes of transactions with generated ids, of which the oldest are dropped.
+	HistoryBytes int64
+	Retention    time.Duration
+	// Open counts open transactions, and QueuedBytes their messages.
+	Open, QueuedBytes *quota.Pool
+	// Keyed and KeyedBytes count the outcomes that clients named, which are never dropped early.
+	Keyed, KeyedBytes *quota.Pool
+	// OnCommit, if set, hears how each commit ended, and each send outside a transaction.
+	OnCommit func(state State, g broker.Guarantee, took time.Duration)
+}
+
+// Manager holds the transactions of all callers.
+type Manager struct {
+	sessions *session.Manager
+	driver   broker.Driver
+	cfg      Config
+	registry *registry
+}
+
+// New makes a Manager, which must be closed before its sessions.
+func New(sessions *session.Manager, driver broker.Driver, cfg Config) *Manager {
+	return &Manager{sessions: sessions, driver: driver, cfg: cfg, registry: newRegistry(newMemoryStore(cfg))}
+}
+
+// Close aborts every open transaction, and refuses new ones. Commits in flight go on.
+func (m *Manager) Close() {
+	for _, t := range m.registry.close() {
+		t.mu.Lock()
+		if t.state == Open {
+			session.Release(&t.owner, t.leases)
+			m.end(t, Aborted, "the gateway shut down", nil)
+		}
+		t.mu.Unlock()
+	}
+	m.registry.outcomes.close()
+}
+
+// Get returns a transaction, also after it has ended.
+func (m *Manager) Get(caller broker.Caller, id string) (*Transaction, error) {
+	t, past, err := m.lock(caller, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case past != nil:
+		return &past.Transaction, nil
+	}
+	defer t.mu.Unlock()
+	return t.snapshot(), nil
+}
+
+// lock returns one of: a transaction that has not ended, locked; an outcome; or an error.
+func (m *Manager) lock(caller broker.Caller, id string) (*transaction, *outcome, error) {
+	t, past := m.registry.find(key{caller.Name, id})
+	if t != nil {
+		t.mu.Lock()
+		if !t.ended {
+			t.caller = caller // its login may be newer
+			return t, nil, nil
+		}
+		past = t.outcome
+		t.mu.Unlock()
+	}
+	switch {
+	case past != nil && !past.isAddition():
+		return nil, past, nil
+	case m.cfg.IDs.IsForeign(ids.Transaction, id):
+		return nil, nil, failure.New(failure.TransactionOnOtherGateway,
+			"Transaction %q was opened on another gateway, which alone knows what became of it. This does not mean that it was aborted. Keep each client on one gateway.", id)
+	}
+	return nil, nil, failure.New(failure.TransactionNotFound,
+		"This gateway does not remember transaction %.128q. This does not mean that it was aborted: outcomes are kept only in the memory of the gateway that ran them, for %s, and not across a restart.", id, m.cfg.Retention)
+}
+
+// lockOpen returns an open transaction, locked, or else an error and how the transaction stands.
+func (m *Manager) lockOpen(caller broker.Caller, id string) (*transaction, *Transaction, error) {
+	t, past, err := m.lock(caller, id)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case past != nil:
+		return nil, &past.Transaction, notOpen(&past.Transaction)
+	case t.state != Open:
+		defer t.mu.Unlock()
+		tx := t.snapshot()
+		return nil, tx, notOpen(tx)
+	}
+	return t, nil, nil
+}
+
+func notOpen(tx *Transaction) error {
+	if tx.State == Aborted {
+		return failure.New(failure.TransactionAborted, "Transaction %q was aborted (%s). Nothing of it took effect; open another.", tx.ID, tx.Reason)
+	}
+	return failure.New(failure.TransactionNotOpen, "Transaction %q is %s, so it can no longer be changed or aborted.", tx.ID, tx.State)
+}
+
+// CheckID says whether a client may name a transaction so.
+func CheckID(id string) error {
+	const maxLength = 128
+	if id == "" || len(id) > maxLength || id == "." || id == ".." {
+		return failure.New(failure.InvalidRequest, "The transaction id %.140q is not 1 to %d characters long, or is only dots.", id, maxLength)
+	}
+	for _, r := range id {
+		if !broker.IsPortable(r) {
+			return failure.New(failure.InvalidRequest, "The transaction id %q contains %q. Use letters, digits and . _ - :", id, string(r))
+		}
+	}
+	return nil
+}

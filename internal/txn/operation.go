@@ -1,0 +1,206 @@
+package txn
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/google/uuid"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+	"stompgate/internal/session"
+)
+
+// Kind is what an operation does.
+type Kind string
+
+// The kinds of operation.
+const (
+	Ack  Kind = "ack"
+	Nack Kind = "nack"
+	Send Kind = "send"
+)
+
+// Operation is one thing for a transaction to do.
+type Operation struct {
+	Kind Kind
+
+	// Delivery is what an ack or a nack settles. The next three are a nack's.
+	Delivery string
+	Reject   bool
+	Delay    time.Duration
+	Reason   string
+
+	To broker.Destination
+	// Message gets an ID if it has none. With Copy, its non-zero fields override those of the copied message.
+	Message broker.Message
+	// Copy is the delivery whose message to send.
+	Copy string
+}
+
+// Summary is an operation without its message.
+type Summary struct {
+	Kind      Kind
+	Delivery  string
+	Reject    bool
+	Delay     time.Duration
+	Reason    string
+	To        broker.Destination
+	MessageID string
+	Copy      string
+}
+
+// addition is an add that can still be taken back.
+type addition struct {
+	before contents
+	claims []session.Claim
+}
+
+// add queues all the operations or none. An error blames one by its index in ops.
+func (m *Manager) add(t *transaction, ops []Operation) (*addition, error) {
+	if len(ops) > m.cfg.MaxOperations {
+		return nil, m.tooManyOperations()
+	}
+	a := &addition{before: t.contents}
+	if t.operations == nil {
+		t.operations, t.steps = make([]Summary, 0, len(ops)), make([]session.Step, 0, len(ops))
+	}
+	for i := range ops {
+		var err error
+		if ops[i].Kind == Send {
+			err = m.addSend(t, &ops[i])
+		} else {
+			err = m.addSettlement(t, &ops[i], a)
+		}
+		if err == nil && len(t.operations) > m.cfg.MaxOperations {
+			err = m.tooManyOperations()
+		}
+		if err != nil {
+			a.undo(t)
+			return nil, failure.At(i, err)
+		}
+	}
+	return a, nil
+}
+
+func (a *addition) undo(t *transaction) {
+	for i := len(a.claims) - 1; i >= 0; i-- {
+		a.claims[i].Undo()
+	}
+	clear(t.steps[len(a.before.steps):]) // lets go of the bodies
+	t.contents = a.before
+}
+
+func (m *Manager) tooManyOperations() error {
+	return failure.New(failure.TooLarge, "A transaction takes at most %d operations, and as many deliveries. Split the work.", m.cfg.MaxOperations)
+}
+
+func (m *Manager) addSettlement(t *transaction, op *Operation, a *addition) error {
+	how := session.Settlement{Nack: op.Kind == Nack, Reject: op.Reject, Delay: op.Delay, Reason: op.Reason}
+	claim, err := m.hold(t, op.Delivery, &how, a)
+	if err != nil || !claim.Settled { // a repeat adds nothing
+		return err
+	}
+	none := session.Connection{}
+	if t.acksOn == none {
+		t.acksOn = claim.AcksOn
+	} else if claim.AcksOn != none && claim.AcksOn != t.acksOn {
+		if t.requireAtomic {
+			return failure.New(failure.NotAtomic,
+				"Delivery %s came on another broker connection than the transaction's other acks, so they cannot commit atomically. Ack from one queue only, and receive with ?transaction=.", op.Delivery)
+		}
+		t.guarantee = broker.AtLeastOnce
+	}
+	t.steps = append(t.steps, session.Step{Lease: claim.Lease, Operation: len(t.operations)})
+	t.operations = append(t.operations, Summary{Kind: op.Kind, Delivery: claim.Lease.ID(), Reject: op.Reject, Delay: op.Delay, Reason: op.Reason})
+	return nil
+}
+
+func (m *Manager) hold(t *transaction, delivery string, how *session.Settlement, a *addition) (session.Claim, error) {
+	claim, err := m.sessions.Hold(t.caller, &t.owner, delivery, how)
+	if err != nil {
+		return claim, err
+	}
+	a.claims = append(a.claims, claim)
+	if claim.Took {
+		t.leases = append(t.leases, claim.Lease)
+	}
+	return claim, nil
+}
+
+func (m *Manager) addSend(t *transaction, op *Operation) error {
+	send, err := m.prepareSend(t.caller, op)
+	if err != nil {
+		return err
+	}
+	if t.bytes += payloadBytes(&send.Message); t.bytes > m.cfg.MaxTransactionBytes {
+		return failure.New(failure.TooLarge, "The transaction's messages would take %d bytes. The limit is %d; split the work.", t.bytes, m.cfg.MaxTransactionBytes)
+	}
+	t.steps = append(t.steps, session.Step{Send: send, Operation: len(t.operations)})
+	t.operations = append(t.operations, Summary{Kind: Send, To: send.To, MessageID: send.Message.ID, Copy: op.Copy})
+	return nil
+}
+
+func payloadBytes(m *broker.Message) int64 {
+	n := len(m.Body)
+	for _, h := range m.Headers {
+		n += len(h.Name) + len(h.Value)
+	}
+	return int64(n)
+}
+
+// prepareSend checks only what the client wrote: a copied message has been through this broker already.
+func (m *Manager) prepareSend(caller broker.Caller, op *Operation) (*broker.Send, error) {
+	send := &broker.Send{To: op.To, Message: op.Message}
+	if err := m.checkLimits(&send.Message); err != nil {
+		return nil, err
+	}
+	if err := m.driver.CheckSend(send); err != nil {
+		return nil, err
+	}
+	if op.Copy != "" {
+		original, err := m.sessions.Message(caller, op.Copy)
+		if err != nil {
+			return nil, err
+		}
+		send.Message = override(original, &op.Message)
+	}
+	if send.Message.ID == "" {
+		send.Message.ID = uuid.NewString()
+	}
+	return send, nil
+}
+
+func override(m broker.Message, with *broker.Message) broker.Message {
+	m.ID = cmp.Or(with.ID, m.ID)
+	m.ContentType = cmp.Or(with.ContentType, m.ContentType)
+	m.CorrelationID = cmp.Or(with.CorrelationID, m.CorrelationID)
+	m.ReplyTo = cmp.Or(with.ReplyTo, m.ReplyTo)
+	m.TTL = with.TTL
+	if with.HasPriority {
+		m.Priority, m.HasPriority = with.Priority, true
+	}
+	if with.Headers != nil {
+		m.Headers = with.Headers
+	}
+	return m
+}
+
+func (m *Manager) checkLimits(msg *broker.Message) error {
+	if int64(len(msg.Body)) > m.cfg.MaxBodyBytes {
+		return failure.New(failure.TooLarge, "The message's body is %d bytes long. The limit is %d.", len(msg.Body), m.cfg.MaxBodyBytes)
+	}
+	count := 0
+	for _, h := range msg.Headers {
+		if len(h.Value) > m.cfg.MaxHeaderBytes {
+			return failure.New(failure.TooLarge, "The header %.80q is %d bytes long. The limit is %d.", h.Name, len(h.Value), m.cfg.MaxHeaderBytes)
+		}
+		if !broker.IsDeadLetterHeader(h.Name) { // so that a dead letter's headers can always be forwarded
+			count++
+		}
+	}
+	if count > m.cfg.MaxHeaders {
+		return failure.New(failure.TooLarge, "The message has %d headers. The limit is %d.", count, m.cfg.MaxHeaders)
+	}
+	return nil
+}

@@ -1,0 +1,167 @@
+package txn
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+	"stompgate/internal/session"
+)
+
+// queue is add for operations that will outlast their request, and so count against the bytes held.
+func (m *Manager) queue(t *transaction, ops []Operation) error {
+	a, err := m.add(t, ops)
+	if err != nil {
+		return err
+	}
+	var size int64
+	for _, step := range t.steps[len(a.before.steps):] {
+		if step.Send != nil {
+			size += step.Send.Message.Size()
+		}
+	}
+	if !m.cfg.QueuedBytes.Take(t.caller.Name, size) {
+		a.undo(t)
+		return failure.New(failure.Overloaded, "Open transactions hold as many bytes as --max-held-bytes allows. Nothing was queued; try again.")
+	}
+	t.pooled += size
+	return nil
+}
+
+// Add queues operations: all of them or none.
+func (m *Manager) Add(caller broker.Caller, id string, ops []Operation, retry Retry) (*Transaction, error) {
+	_, tx, err := m.addOnce(caller, id, ops, retry, true)
+	return tx, err
+}
+
+// QueueSend queues one send, and returns its message's id.
+func (m *Manager) QueueSend(caller broker.Caller, id string, op Operation, retry Retry) (messageID string, tx *Transaction, err error) {
+	if op.Kind = Send; op.Message.ID == "" {
+		op.Message.ID = uuid.NewString()
+	}
+	messageID, tx, err = m.addOnce(caller, id, []Operation{op}, retry, false)
+	if err != nil {
+		return "", tx, failure.At(failure.NoOperation, err)
+	}
+	return messageID, nil, nil
+}
+
+// QueueSettlement queues one ack or nack, and returns its delivery.
+func (m *Manager) QueueSettlement(caller broker.Caller, id string, op Operation) (session.Delivery, *Transaction, error) {
+	if _, tx, err := m.addOnce(caller, id, []Operation{op}, Retry{}, false); err != nil {
+		return session.Delivery{}, tx, failure.At(failure.NoOperation, err)
+	}
+	delivery, err := m.sessions.Get(caller, op.Delivery)
+	return delivery, nil, err
+}
+
+// addOnce queues ops unless the same request has done so before. It returns the id of the first one's message as
+// it was then, and the transaction if there is an error or if show is set.
+func (m *Manager) addOnce(caller broker.Caller, id string, ops []Operation, retry Retry, show bool) (string, *Transaction, error) {
+	var messageID string
+	if len(ops) > 0 {
+		messageID = ops[0].Message.ID
+	}
+	t, tx, err := m.lockOpen(caller, id)
+	if err != nil {
+		if tx != nil && retry.Key != "" {
+			_, past := m.registry.find(key{caller.Name, retry.id()})
+			if past != nil && past.isAddition() && past.fingerprint == retry.Fingerprint && past.CreatedAt.Equal(tx.CreatedAt) {
+				return past.Operations[0].MessageID, tx, nil
+			}
+		}
+		return "", tx, err
+	}
+	defer t.mu.Unlock()
+
+	var past *outcome
+	k := key{caller: caller.Name}
+	if retry.Key != "" {
+		k.id = retry.id()
+		past, err = m.registry.admitAddition(k, &outcome{
+			Transaction: Transaction{CreatedAt: t.createdAt, Operations: []Summary{{Kind: Send, MessageID: messageID}}},
+			fingerprint: retry.Fingerprint,
+		})
+	}
+	if past != nil {
+		messageID = past.Operations[0].MessageID
+	} else if err == nil {
+		if err = m.queue(t, ops); err != nil && retry.Key != "" {
+			m.registry.outcomes.remove(k)
+		}
+	}
+	// Marked here too, so that no commit can slip in between the refusal and its NoteRefusal.
+	t.refused = t.refused || err != nil
+	if err != nil || show {
+		tx = t.snapshot()
+	}
+	return messageID, tx, err
+}
+
+// NoteRefusal records that a request to add to a transaction was turned down, wherever that happened.
+// From then on a commit must say how many operations it expects.
+func (m *Manager) NoteRefusal(caller broker.Caller, id string) {
+	if t, _, _ := m.lock(caller, id); t != nil {
+		t.refused = true
+		t.mu.Unlock()
+	}
+}
+
+// Receive leases deliveries that belong to the transaction, on the connection that it already uses for the source.
+func (m *Manager) Receive(ctx context.Context, caller broker.Caller, id string, req session.Request) ([]session.Delivery, *Transaction, error) {
+	t, tx, err := m.lockOpen(caller, id)
+	if err != nil {
+		return nil, tx, err
+	}
+	if req.Max = min(req.Max, m.cfg.MaxOperations-len(t.leases)); req.Max <= 0 {
+		defer t.mu.Unlock()
+		return nil, t.snapshot(), m.tooManyOperations()
+	}
+	req.On = session.ConnectionFor(t.leases, req.Source)
+	if t.polls == nil {
+		t.polls, t.endPolls = context.WithCancel(context.Background())
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.polls, cancel)()
+	t.mu.Unlock()
+
+	deliveries, err := m.sessions.Receive(ctx, caller, req)
+	if err != nil {
+		return nil, nil, err
+	}
+	if tx, err = m.adopt(caller, t, deliveries); err != nil {
+		m.sessions.GiveBack(caller, deliveries)
+		return nil, tx, err
+	}
+	return deliveries, nil, nil
+}
+
+// adopt makes deliveries the transaction's, if it is still open, and brings their snapshots up to date.
+func (m *Manager) adopt(caller broker.Caller, t *transaction, deliveries []session.Delivery) (*Transaction, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.ended && t.outcome == nil:
+		return nil, failure.New(failure.TransactionNotFound, "Transaction %q was dropped while this receive waited. This does not mean that it was aborted.", t.owner.ID)
+	case t.ended:
+		return &t.outcome.Transaction, notOpen(&t.outcome.Transaction)
+	case t.state != Open:
+		tx := t.snapshot()
+		return tx, notOpen(tx)
+	}
+	a := &addition{before: t.contents}
+	for i := range deliveries {
+		_, err := m.hold(t, deliveries[i].ID, nil, a)
+		if err == nil {
+			deliveries[i], err = m.sessions.Get(caller, deliveries[i].ID)
+		}
+		if err != nil {
+			a.undo(t)
+			return t.snapshot(), err
+		}
+	}
+	return nil, nil
+}

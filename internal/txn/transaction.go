@@ -1,0 +1,163 @@
+package txn
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+	"stompgate/internal/session"
+)
+
+// State is where a transaction stands.
+type State string
+
+// The states of a transaction. A commit that wrote nothing goes back to Open.
+const (
+	Open       State = "OPEN"
+	Committing State = "COMMITTING"
+	Committed  State = "COMMITTED"
+	Aborted    State = "ABORTED"
+	Unknown    State = "UNKNOWN"
+)
+
+// Transaction is a snapshot of a transaction.
+type Transaction struct {
+	ID        string
+	State     State
+	Guarantee broker.Guarantee
+	// Reason says why it is Aborted or Unknown.
+	Reason               string
+	CreatedAt, ExpiresAt time.Time
+	Operations           []Summary
+	// Unsettled names the deliveries whose acks failed after the sends were confirmed.
+	Unsettled []string
+}
+
+// Fingerprint tells whether two requests are the same.
+type Fingerprint [16]byte
+
+// transaction is one that has not ended, or has only just. Commit, abort and expiry compete under its lock
+// for the one step out of Open.
+type transaction struct {
+	owner     session.Owner
+	createdAt time.Time
+	// named is set when the client chose the id, so that the outcome must be kept.
+	named         bool
+	fingerprint   Fingerprint
+	requireAtomic bool
+	// staysOpen is unset when one request both opens and commits it.
+	staysOpen bool
+
+	mu     sync.Mutex
+	caller broker.Caller
+	state  State
+	contents
+	// refused is set once a request to add to it has been turned down.
+	refused bool
+	timeout *time.Timer
+	// commitDone is closed when the commit in flight returns.
+	commitDone  chan struct{}
+	commitPrint Fingerprint
+	// polls ends when the transaction does, and its waiting receivers with it.
+	polls    context.Context
+	endPolls context.CancelFunc
+
+	ended bool
+	// outcome is nil if it ended with no state to claim.
+	outcome *outcome
+}
+
+// contents is what has been added to a transaction. It only grows, so an earlier copy undoes an addition.
+type contents struct {
+	guarantee  broker.Guarantee
+	operations []Summary
+	steps      []session.Step
+	leases     []*session.Lease
+	acksOn     session.Connection
+	bytes      int64
+	// pooled is the part of bytes that counts against QueuedBytes.
+	pooled int64
+}
+
+func (t *transaction) key() key { return key{t.caller.Name, t.owner.ID} }
+
+func (t *transaction) plan() *session.Plan {
+	return &session.Plan{Owner: &t.owner, Leases: t.leases, Steps: t.steps}
+}
+
+func (t *transaction) summary() Transaction {
+	return Transaction{
+		ID: t.owner.ID, State: t.state, Guarantee: t.guarantee,
+		CreatedAt: t.createdAt, ExpiresAt: t.owner.Until, Operations: t.operations,
+	}
+}
+
+func (t *transaction) snapshot() *Transaction {
+	tx := t.summary()
+	tx.Operations = slices.Clone(tx.Operations)
+	return &tx
+}
+
+// end makes the state final and keeps the outcome. cause is what a repeated commit will be told.
+func (m *Manager) end(t *transaction, state State, reason string, cause *failure.Error, unsettled ...string) *Transaction {
+	t.state = state
+	t.outcome = &outcome{Transaction: t.summary(), fingerprint: t.fingerprint, commitPrint: t.commitPrint, cause: cause}
+	t.outcome.Reason, t.outcome.Unsettled = reason, unsettled
+	m.retire(t)
+	return &t.outcome.Transaction
+}
+
+// forget drops a transaction as if it had never been opened.
+func (m *Manager) forget(t *transaction) {
+	session.Release(&t.owner, t.leases)
+	m.retire(t)
+}
+
+func (m *Manager) retire(t *transaction) {
+	t.ended = true
+	if t.timeout != nil {
+		t.timeout.Stop()
+	}
+	if t.endPolls != nil {
+		t.endPolls()
+	}
+	if t.staysOpen {
+		m.cfg.Open.Give(t.caller.Name, 1)
+		m.cfg.QueuedBytes.Give(t.caller.Name, t.pooled)
+	}
+	t.contents = contents{}
+	m.registry.retire(t)
+}
+
+// Abort ends an open transaction. Its leases go on, unless release gives their messages back at once.
+func (m *Manager) Abort(caller broker.Caller, id string, release bool) (*Transaction, error) {
+	t, tx, err := m.lockOpen(caller, id)
+	if failure.CodeOf(err) == failure.TransactionAborted {
+		return tx, nil
+	} else if err != nil {
+		return tx, err
+	}
+	defer t.mu.Unlock()
+	return m.abort(t, "the client aborted it", release), nil
+}
+
+func (m *Manager) abort(t *transaction, reason string, release bool) *Transaction {
+	m.sessions.Abort(t.caller, t.plan())
+	if release {
+		session.Return(&t.owner, t.leases)
+	} else {
+		session.Release(&t.owner, t.leases)
+	}
+	return m.end(t, Aborted, reason, nil)
+}
+
+func (m *Manager) expire(t *transaction) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.ended && t.state == Open {
+		m.abort(t, "its timeout passed", false)
+	}
+}
