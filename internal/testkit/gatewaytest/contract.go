@@ -34,7 +34,6 @@ var contract = sync.OnceValues(func() (*openapi3.T, error) {
 	if err != nil {
 		return nil, err
 	}
-	openapi3.SchemaErrorDetailsDisabled = true // or every error prints the whole schema
 	spec, err := openapi3.NewLoader().LoadFromFile(filepath.Join(root, "api", "openapi.yaml"))
 	if err != nil {
 		return nil, err
