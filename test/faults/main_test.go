@@ -1,0 +1,91 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+
+	"stompgate/internal/testkit/gatewaytest"
+	"stompgate/internal/testkit/need"
+	"stompgate/internal/testkit/realbroker"
+)
+
+// Tests share one broker of each kind. Those that kill it or raise its alarm are not parallel,
+// so they have finished before the parallel ones begin.
+var shared = struct {
+	sync.Mutex
+	brokers map[realbroker.Kind]*realbroker.Broker
+}{brokers: map[realbroker.Kind]*realbroker.Broker{}}
+
+func TestMain(m *testing.M) {
+	gatewaytest.Main(m, func() {
+		for _, broker := range shared.brokers {
+			broker.Stop()
+		}
+	})
+}
+
+// setup is a broker and a type of queue.
+type setup struct {
+	name   string
+	kind   realbroker.Kind
+	quorum bool
+}
+
+var (
+	rabbitMQ4Classic = setup{"rabbitmq4-classic", realbroker.RabbitMQ4, false}
+	rabbitMQ4Quorum  = setup{"rabbitmq4-quorum", realbroker.RabbitMQ4, true}
+	rabbitMQ3Classic = setup{"rabbitmq3-classic", realbroker.RabbitMQ3, false}
+	activeMQ         = setup{"activemq", realbroker.ActiveMQ, false}
+
+	everySetup = []setup{rabbitMQ4Classic, rabbitMQ4Quorum, rabbitMQ3Classic, activeMQ}
+	// eachDialect is enough for what does not depend on how a queue stores its messages.
+	eachDialect = []setup{rabbitMQ4Classic, activeMQ}
+)
+
+func (s setup) atomic() bool { return s.kind == realbroker.ActiveMQ }
+
+func runOn(t *testing.T, setups []setup, test func(*testing.T, setup)) {
+	for _, s := range setups {
+		t.Run(s.name, func(t *testing.T) { test(t, s) })
+	}
+}
+
+// The limited user may write only to queues whose names begin with "open.".
+const limitedName, limitedPassword = "limited", "limited-password"
+
+const (
+	rabbitMQMaxMessageBytes = 100_000
+	// On ActiveMQ, queues with this prefix are full at 200 kB.
+	smallQueuePrefix = "open.small."
+)
+
+func optionsFor(kind realbroker.Kind) realbroker.Options {
+	limited := realbroker.User{Name: limitedName, Password: limitedPassword, Read: realbroker.Everything}
+	if kind.IsRabbitMQ() {
+		limited.Configure, limited.Write = `^open\.`, `^(amq\.default$|open\.)`
+		return realbroker.Options{Users: []realbroker.User{limited}, RabbitConfig: fmt.Sprint("max_message_size = ", rabbitMQMaxMessageBytes)}
+	}
+	limited.Configure, limited.Write = realbroker.Everything, "open.>"
+	return realbroker.Options{
+		Users: []realbroker.User{limited},
+		ActiveMQPolicies: `<policyEntry queue="` + smallQueuePrefix + `>" memoryLimit="200kb" producerFlowControl="true">
+			<pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy></policyEntry>`,
+	}
+}
+
+func sharedBroker(t *testing.T, kind realbroker.Kind) *realbroker.Broker {
+	t.Helper()
+	need.Broker(t, kind)
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.brokers[kind] == nil {
+		broker, err := realbroker.Start(context.Background(), kind, optionsFor(kind))
+		if err != nil {
+			t.Fatal(err)
+		}
+		shared.brokers[kind] = broker
+	}
+	return shared.brokers[kind]
+}

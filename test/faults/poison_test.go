@@ -1,0 +1,77 @@
+package faults
+
+import (
+	"net/http"
+	"strconv"
+	"testing"
+
+	"stompgate/internal/testkit/gatewaytest"
+	"stompgate/internal/testkit/linkproxy"
+	"stompgate/internal/testkit/need"
+)
+
+// A RabbitMQ 4 quorum queue drops a message that has come back 20 times, and each closed connection is one.
+// So the count of attempts must outlive whatever ends between them.
+func TestPoisonMessageReachesTheDeadLetterQueue(t *testing.T) {
+	t.Parallel()
+	const defaultAttempts = 10
+	idleAttempts := 3 // each takes the seconds for which an idle session stays open
+	if need.IsLong() {
+		idleAttempts = defaultAttempts
+	}
+	for _, c := range []struct {
+		name     string
+		attempts int
+		lease    string
+		// workerDies leaves the delivery unsettled, and returns when its session has gone.
+		workerDies func(*testing.T, *rig, gatewaytest.Delivery)
+	}{
+		{"the session closes when idle", idleAttempts, "1s", func(t *testing.T, r *rig, _ gatewaytest.Delivery) {
+			delivered := r.link.Frames(linkproxy.Command("MESSAGE"))
+			session := delivered[len(delivered)-1].Link
+			gatewaytest.Eventually(t, "the session closes", func() bool {
+				return len(r.link.Frames(func(f linkproxy.Frame) bool { return f.Link == session && f.Command == "DISCONNECT" })) > 0
+			})
+		}},
+		{"the link breaks", defaultAttempts, "10m", func(t *testing.T, r *rig, d gatewaytest.Delivery) {
+			r.link.CutAll()
+			gatewaytest.Eventually(t, "the lease is lost", func() bool { return r.stateOf(t, d) != "RECEIVED" })
+		}},
+		{"the gateway is killed", defaultAttempts, "10m", func(t *testing.T, r *rig, _ gatewaytest.Delivery) {
+			r.gateway.Restart(t)
+		}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, rabbitMQ4Quorum, "--max-attempts", strconv.Itoa(c.attempts))
+			r.link.Record(true)
+			r.fill(t, 1)
+			receive := func(queue string) []gatewaytest.Delivery {
+				r.gateway.WaitReady(t)
+				response := r.gateway.Post(t, "/v1/queues/"+queue+"/receive?wait=200ms&lease="+c.lease, nil)
+				if response.Status == http.StatusServiceUnavailable {
+					return nil
+				}
+				return response.Deliveries(t)
+			}
+			for attempt := 1; attempt <= c.attempts; attempt++ {
+				var got []gatewaytest.Delivery
+				gatewaytest.Eventually(t, "the message comes again", func() bool { got = receive(r.source.Name); return len(got) > 0 })
+				if got[0].Attempt != attempt {
+					t.Fatalf("delivery %d says that it is attempt %d", attempt, got[0].Attempt)
+				}
+				c.workerDies(t, r, got[0])
+			}
+
+			gatewaytest.Eventually(t, "the message is dead-lettered", func() bool {
+				if len(receive(r.source.Name)) > 0 {
+					t.Fatal("the message was delivered beyond --max-attempts")
+				}
+				return len(receive(r.source.Name+".dlq")) > 0
+			})
+			if r.audit(t); r.found.leftOver[0] != 1 {
+				t.Errorf("the broker has the message %d times, want once", r.found.leftOver[0])
+			}
+		})
+	}
+}

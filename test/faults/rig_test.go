@@ -1,0 +1,182 @@
+package faults
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"stompgate/internal/testkit/gatewaytest"
+	"stompgate/internal/testkit/linkproxy"
+	"stompgate/internal/testkit/realbroker"
+	"stompgate/test/faults/witness"
+)
+
+// serial keeps names apart on the shared brokers.
+var serial atomic.Int64
+
+func freshName(prefix string) string { return fmt.Sprint(prefix, serial.Add(1)) }
+
+// rig is the gateway's binary, linked to a real broker through a proxy, with a source queue, a target queue and a ledger.
+type rig struct {
+	setup
+	broker         *realbroker.Broker
+	link           *linkproxy.Proxy
+	gateway        *gatewaytest.Process
+	source, target witness.Queue
+	// others are further queues in which outputs may land.
+	others    []witness.Queue
+	book      ledger
+	found     *evidence
+	bodyBytes int
+}
+
+// newRig starts a gateway that logs in as the admin.
+func newRig(t *testing.T, s setup, flags ...string) *rig {
+	t.Helper()
+	r := newBareRig(t, s, sharedBroker(t, s.kind))
+	r.startGateway(t, realbroker.AdminName, realbroker.AdminPassword, flags...)
+	return r
+}
+
+// newBareRig has no gateway yet.
+func newBareRig(t *testing.T, s setup, broker *realbroker.Broker) *rig {
+	t.Helper()
+	r := &rig{setup: s, broker: broker, link: linkproxy.Start(t, broker.Address()), found: newEvidence(), bodyBytes: 64}
+	r.link.Record(false)
+	r.source, r.target = r.queue(freshName("open.in")), r.queue(freshName("open.out"))
+	return r
+}
+
+func (r *rig) startGateway(t *testing.T, user, password string, flags ...string) {
+	t.Helper()
+	args := []string{"--broker", realbroker.URL(r.link.Address(), user, password)}
+	if !slices.Contains(flags, "--shutdown-grace") {
+		args = append(args, "--shutdown-grace", "200ms")
+	}
+	if r.quorum {
+		args = append(args, "--queue-type", "quorum")
+	}
+	r.gateway = gatewaytest.StartProcess(t, append(args, flags...)...)
+}
+
+func (r *rig) queue(name string) witness.Queue {
+	q := witness.Queue{Broker: r.broker.Address(), Name: name}
+	if r.quorum {
+		q.Arguments = []string{"x-queue-type:quorum"}
+	}
+	return q
+}
+
+// fill adds numbered inputs to the source queue.
+func (r *rig) fill(t *testing.T, count int) {
+	t.Helper()
+	first := r.book.inputs
+	if err := r.source.Fill(first, first+count, func(number int) []byte { return padded(inputBody(number), r.bodyBytes) }); err != nil {
+		t.Fatal(err)
+	}
+	r.book.inputs += count
+}
+
+// receive leases from one to most inputs, for longer than any test lasts.
+func (r *rig) receive(t *testing.T, most int) (held []gatewaytest.Delivery) {
+	t.Helper()
+	gatewaytest.Eventually(t, "an input is delivered", func() bool {
+		response := r.gateway.Post(t, fmt.Sprintf("/v1/queues/%s/receive?wait=5s&lease=10m&max=%d", r.source.Name, most), nil)
+		if response.Status != http.StatusServiceUnavailable {
+			held = response.Deliveries(t)
+		}
+		return len(held) > 0
+	})
+	return held
+}
+
+// lease receives exactly count inputs.
+func (r *rig) lease(t *testing.T, count int) (held []gatewaytest.Delivery) {
+	t.Helper()
+	for len(held) < count {
+		held = append(held, r.receive(t, count-len(held))...)
+	}
+	return held
+}
+
+func (r *rig) stateOf(t *testing.T, d gatewaytest.Delivery) string {
+	t.Helper()
+	return r.gateway.Get(t, "/v1/deliveries/"+d.ID).Delivery(t, http.StatusOK).State
+}
+
+// audit stops the gateway, and fails the test if the queues contradict the ledger.
+func (r *rig) audit(t *testing.T) *verdict {
+	t.Helper()
+	if err := r.gateway.Terminate(); err != nil {
+		t.Errorf("the gateway did not stop cleanly: %v", err)
+	}
+	return r.auditStopped(t)
+}
+
+func (r *rig) auditStopped(t *testing.T) *verdict {
+	t.Helper()
+	// A broker that has closed its end has also run every frame that it was sent.
+	gatewaytest.Eventually(t, "the broker has closed the gateway's connections", func() bool { return r.link.Links() == 0 })
+	v := r.collect(t, 200*time.Millisecond)
+	if len(v.breaches) > 0 {
+		// What seems lost may only be slow to come back.
+		v = r.collect(t, 5*time.Second)
+	}
+	if len(v.breaches) > 0 {
+		t.Errorf("promises were broken:\n%s", v)
+	}
+	return v
+}
+
+// collect empties the queues into the evidence, and judges it.
+func (r *rig) collect(t *testing.T, quiet time.Duration) *verdict {
+	t.Helper()
+	var mu sync.Mutex
+	var draining sync.WaitGroup
+	for _, q := range append([]witness.Queue{r.source, r.queue(r.source.Name + ".dlq"), r.target}, r.others...) {
+		draining.Go(func() {
+			err := q.Drain(quiet, func(body []byte) {
+				mu.Lock()
+				defer mu.Unlock()
+				r.found.add(body)
+			})
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	draining.Wait()
+	return r.book.judge(r.found)
+}
+
+// await ends the test unless the event comes.
+func await[T any](t *testing.T, what string, event <-chan T) T {
+	t.Helper()
+	select {
+	case value := <-event:
+		return value
+	case <-time.After(gatewaytest.Patience):
+		t.Fatalf("gave up waiting until %s", what)
+		panic("unreachable")
+	}
+}
+
+// declare makes a RabbitMQ queue with arguments that the gateway knows nothing of.
+func (r *rig) declare(t *testing.T, arguments object) witness.Queue {
+	t.Helper()
+	q := witness.Queue{Broker: r.broker.Address(), Name: freshName("open.declared"), Exists: true}
+	if err := r.broker.DeclareQueue(t.Context(), q.Name, arguments); err != nil {
+		t.Fatal(err)
+	}
+	return q
+}
+
+// boundedQueue makes a RabbitMQ queue that refuses messages beyond its length.
+func (r *rig) boundedQueue(t *testing.T, length int) witness.Queue {
+	t.Helper()
+	return r.declare(t, object{"x-max-length": length, "x-overflow": "reject-publish"})
+}

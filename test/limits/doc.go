@@ -1,0 +1,3 @@
+// Package limits overloads the gateway's binary and stalls its clients, and checks that memory stays
+// within the configured bounds and that other clients are served.
+package limits
