@@ -374,6 +374,9 @@ paths:
 
         A client-chosen `id` is the idempotency key. The same request again does nothing and returns the transaction as
         it now stands; a different one is a 409. Only a `"commit": true` request that ended `ABORTED` runs again.
+        With no `id`, an `Idempotency-Key` does the same.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
       requestBody:
         content:
           application/json:
@@ -662,7 +665,7 @@ components:
       in: header
       description: |
         Makes a retry safe for 15m: the same request with the same key does nothing and gets the same answer, and a
-        different one gets a 409. 1 to 255 visible ASCII characters.
+        different one gets a 409. 1 to 255 printable ASCII characters.
       schema: {type: string, minLength: 1, maxLength: 255}
     Max:
       name: max
@@ -789,7 +792,8 @@ components:
         application/problem+json:
           schema: {$ref: '#/components/schemas/Problem'}
           example:
-            title: Invalid request
+            type: about:blank
+            title: Bad Request
             status: 400
             code: invalid_request
             detail: unknown query parameter "transacton"; this route takes transaction
@@ -804,7 +808,8 @@ components:
         application/problem+json:
           schema: {$ref: '#/components/schemas/Problem'}
           example:
-            title: Broker unavailable
+            type: about:blank
+            title: Service Unavailable
             status: 503
             code: broker_unavailable
             detail: the broker cannot be reached; try again shortly
@@ -1117,13 +1122,14 @@ components:
     Problem:
       description: An RFC 9457 problem.
       type: object
-      required: [title, status, code, detail, retryable]
+      required: [type, title, status, code, detail, retryable]
       properties:
-        title: {type: string, description: The code in words.}
+        type: {type: string, description: Always `about:blank`. Tell problems apart by `code`.}
+        title: {type: string, description: The status in words.}
         status: {type: integer, description: The HTTP status.}
         code: {$ref: '#/components/schemas/ProblemCode'}
         detail: {type: string, description: The cause and the next step. Its wording may change.}
-        retryable: {type: boolean, description: 'Nothing took effect, and the same request may succeed later.'}
+        retryable: {type: boolean, description: 'Nothing took effect, and the same work may succeed later.'}
         operation: {type: integer, description: 'The index of the operation at fault, from 0.'}
         moved: {type: integer, description: How many messages a `move` had moved.}
         transaction: {$ref: '#/components/schemas/Transaction'}

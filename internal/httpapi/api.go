@@ -1,0 +1,146 @@
+// Package httpapi serves api/openapi.yaml: routes, problems and encodings. It holds no messaging logic.
+package httpapi
+
+//go:generate go tool oapi-codegen -config codegen.yaml ../../api/openapi.yaml
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"stompgate/internal/auth"
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+	"stompgate/internal/quota"
+	"stompgate/internal/session"
+	"stompgate/internal/txn"
+)
+
+// Config is what the API serves. Metrics, Middleware and Stamp are optional.
+type Config struct {
+	Broker       *broker.Broker
+	Sessions     *session.Manager
+	Transactions *txn.Manager
+	Auth         auth.Authenticator
+	Bounds       Bounds
+	// RequestBytes counts request bodies, from when they arrive until they are answered or queued.
+	RequestBytes *quota.Pool
+	// Web serves the page at / and the reference at /docs.
+	Web     http.Handler
+	Metrics http.Handler
+	// Middleware runs inside the router, also for a 404 or a 405, so the route's pattern is known when it returns.
+	Middleware []func(http.Handler) http.Handler
+	// Stamp may add headers to a message that is about to be sent.
+	Stamp  func(context.Context, *broker.Message)
+	Logger *slog.Logger
+}
+
+// Bounds are the limits that the API enforces or reports.
+type Bounds struct {
+	BodyBytes, RequestBytes int64
+	Headers, HeaderBytes    int
+	Operations, Receive     int
+	Wait, Lease             time.Duration
+	HTTPConnections         int64
+	// ClientTimeout is how long a client has to send its request's head, or to send or take the next piece of a body.
+	ClientTimeout time.Duration
+
+	// The core enforces these; /v1/broker only reports them.
+	Attempts, Transactions, KeyedOutcomes, BrokerConnections int
+	HeldBytes                                                int64
+	Retention, CommitTimeout                                 time.Duration
+}
+
+// API is the gateway's HTTP handler.
+type API struct {
+	Config
+	router    *chi.Mux
+	keepAlive time.Duration
+
+	connections atomic.Int64
+	inFlight    atomic.Int64
+	draining    atomic.Bool
+}
+
+// New makes the API. Serve it with Server, which adds the deadlines and the bound on connections.
+func New(config Config) *API {
+	a := &API{Config: config, router: chi.NewRouter(), keepAlive: keepAliveInterval}
+	a.router.Use(config.Middleware...)
+	a.router.Use(routeHeadAsGet)
+	a.router.NotFound(a.notFound)
+	a.router.MethodNotAllowed(a.methodNotAllowed)
+	for _, pattern := range []string{"/", "/assets/*", "/docs", "/docs/*"} {
+		a.router.Get(pattern, a.serveWeb)
+	}
+	HandlerWithOptions(a, ChiServerOptions{BaseRouter: a.router, ErrorHandlerFunc: a.emptyPathPart})
+	return a
+}
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.router.ServeHTTP(w, r) }
+
+// Routes lists the routes, for tests that must cover them all.
+func (a *API) Routes() chi.Routes { return a.router }
+
+// Drain makes /readyz a 503. Every other route goes on working.
+func (a *API) Drain() { a.draining.Store(true) }
+
+// InFlight is how many requests of authenticated callers are being served.
+func (a *API) InFlight() int64 { return a.inFlight.Load() }
+
+// routeHeadAsGet is safe because the one GET that consumes anything, the stream, looks at the method itself.
+func routeHeadAsGet(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodHead {
+			chi.RouteContext(r.Context()).RouteMethod = http.MethodGet
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (a *API) notFound(w http.ResponseWriter, r *http.Request) {
+	a.refuseUnrouted(w, r, failure.New(failure.NotFound,
+		"there is no route %s; write a slash in a name as %%2F, and see /docs for the routes", quoted(r.URL.EscapedPath())))
+}
+
+func (a *API) methodNotAllowed(w http.ResponseWriter, r *http.Request) {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		if a.router.Match(chi.NewRouteContext(), method, r.URL.EscapedPath()) {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) == 0 { // the router calls this for any path when it does not know the method
+		a.notFound(w, r)
+		return
+	}
+	if allowed[0] == http.MethodGet {
+		allowed = append(allowed, http.MethodHead)
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	a.refuseUnrouted(w, r, failure.New(failure.MethodNotAllowed,
+		"this route takes %s, not %s", strings.Join(allowed, " or "), quoted(r.Method)))
+}
+
+// emptyPathPart handles the only way in which binding a string from a valid path can fail.
+func (a *API) emptyPathPart(w http.ResponseWriter, r *http.Request, _ error) {
+	a.refuseUnrouted(w, r, failure.New(failure.InvalidName,
+		"a name or id in the path %s is empty; is a variable unset?", quoted(r.URL.EscapedPath())))
+}
+
+// refuseUnrouted still tells a transaction that the query names: a script whose ack had no id must not go on to commit.
+func (a *API) refuseUnrouted(w http.ResponseWriter, r *http.Request, err error) {
+	c := &call{api: a, w: w, r: r}
+	path := r.URL.Path
+	if strings.HasPrefix(path, "/v1/") && !strings.HasSuffix(path, "/receive") && !strings.HasSuffix(path, "/next") {
+		c.route.adds = true
+		if len(c.refusedTransactions()) > 0 {
+			c.who, _ = a.Auth.Authenticate(r) // a stranger has no transaction to tell
+		}
+	}
+	c.refuse(err)
+}

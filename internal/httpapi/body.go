@@ -1,0 +1,133 @@
+package httpapi
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"stompgate/internal/failure"
+)
+
+const (
+	// uncountedBodyBytes of a body need no room in the pool, so acks and commits pass when it is full.
+	uncountedBodyBytes = 4 << 10
+	// bodyGrowth bounds the room that a client gets for each byte that it has really sent.
+	bodyGrowth = 8
+	// pieceBytes is how much of a body a client must send or take within Bounds.ClientTimeout.
+	pieceBytes = 256 << 10
+)
+
+// requireNoBody refuses a body that would be ignored: `-d transaction=t` on an ack would otherwise ack at once.
+func (c *call) requireNoBody() error {
+	if c.r.ContentLength == 0 {
+		return nil
+	}
+	const longestEmptyObject = 64
+	body, err := c.readBody(longestEmptyObject, "")
+	if err != nil && failure.CodeOf(err) != failure.TooLarge {
+		return err
+	}
+	if text := string(bytes.Join(bytes.Fields(body), nil)); err == nil && (text == "" || text == "{}" || text == "null") {
+		return nil
+	}
+	if len(c.route.query) == 0 {
+		return invalid("this route takes no request body")
+	}
+	return invalid("this route takes no request body; give %s in the query", strings.Join(c.route.query, ", "))
+}
+
+// readBody returns the request's body, of at most limit bytes, in memory that is the caller's to keep.
+func (c *call) readBody(limit int64, flag string) ([]byte, error) {
+	declared := c.r.ContentLength
+	switch coding := c.r.Header["Content-Encoding"]; {
+	case declared > limit:
+		return nil, failure.New(failure.TooLarge, "the request's body has %d bytes, and the limit is %d (%s); send less at a time", declared, limit, flag)
+	case len(coding) > 0 && !strings.EqualFold(coding[0], "identity"):
+		return nil, failure.New(failure.InvalidHeader, "the gateway neither decodes nor carries Content-Encoding; "+
+			"send the body as it is to be stored, and name any compression in a header of the message")
+	case declared == 0:
+		c.bodyRead = true
+		return []byte{}, nil
+	}
+	reader := bodyReader{call: c, limit: limit, flag: flag}
+	err := reader.fill()
+	c.bodyRead = err == nil
+	return reader.body, err
+}
+
+// bodyReader takes memory as bytes arrive, not as Content-Length promises, so a stalled upload holds little.
+type bodyReader struct {
+	*call
+	limit int64
+	flag  string
+	body  []byte
+}
+
+func (b *bodyReader) fill() error {
+	paced := 0
+	for {
+		if len(b.body) == cap(b.body) {
+			if err := b.grow(); err != nil {
+				return err
+			}
+		}
+		n, err := b.r.Body.Read(b.body[len(b.body):cap(b.body)])
+		b.body = b.body[:len(b.body)+n]
+		switch size := int64(len(b.body)); {
+		case size > b.limit:
+			return failure.New(failure.TooLarge, "the request's body has more than the limit of %d bytes (%s); send less at a time", b.limit, b.flag)
+		case size == b.r.ContentLength:
+			return nil
+		case errors.Is(err, io.EOF):
+			b.body = bytes.Clone(b.body) // its length was unknown, so its buffer is larger than the core will count
+			return nil
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return failure.New(failure.RequestTimeout, "the request's body stalled after %d bytes (--client-timeout is %v); send it again",
+				size, b.api.Bounds.ClientTimeout)
+		case err != nil:
+			return invalid("the request's body broke off after %d bytes; send it again", size)
+		}
+		if len(b.body)-paced >= pieceBytes {
+			paced = len(b.body)
+			_ = http.NewResponseController(b.w).SetReadDeadline(time.Now().Add(b.api.Bounds.ClientTimeout))
+		}
+	}
+}
+
+func (b *bodyReader) grow() error {
+	size := nextCapacity(int64(len(b.body)), b.r.ContentLength, b.limit)
+	if size > uncountedBodyBytes {
+		if !b.api.RequestBytes.Take(b.caller().Name, size-b.counted) {
+			return failure.New(failure.Overloaded, "the gateway has no room for another large request now (--max-held-bytes); "+
+				"end open transactions, or try again shortly")
+		}
+		b.counted = size
+	}
+	b.body = append(make([]byte, 0, size), b.body...)
+	return nil
+}
+
+// releaseBody stops counting the body. That waits for the request's end, since a commit holds its messages for as long
+// as the broker takes; but a transaction that stays open counts its messages itself.
+func (c *call) releaseBody() {
+	if c.counted > 0 {
+		c.api.RequestBytes.Give(c.caller().Name, c.counted)
+		c.counted = 0
+	}
+}
+
+// nextCapacity steps towards a declared length so that the last step copies only a small part of the body.
+func nextCapacity(have, declared, limit int64) int64 {
+	if declared < 0 {
+		return min(max(2*have, uncountedBodyBytes), limit+1)
+	}
+	size := declared
+	for size > max(have*bodyGrowth, uncountedBodyBytes) {
+		size = (size + bodyGrowth - 1) / bodyGrowth
+	}
+	return size
+}

@@ -1,0 +1,269 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/base64"
+	"slices"
+	"time"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+	"stompgate/internal/txn"
+)
+
+// transactionRequest is the body of any transaction route. Its messages' bodies may be slices of the request.
+type transactionRequest struct {
+	id             string
+	timeout        time.Duration
+	requireAtomic  bool
+	commit         bool
+	operations     []txn.Operation
+	operationCount *int
+}
+
+type decoder struct {
+	scanner
+	bounds *Bounds
+	// lastName saves an allocation for each send of a batch to one destination.
+	lastName string
+}
+
+// decodeRequest reads a body that may have the allowed fields.
+func decodeRequest(data []byte, allowed fieldSet, bounds *Bounds) (transactionRequest, error) {
+	d := decoder{scanner: newScanner(data), bounds: bounds}
+	request := transactionRequest{timeout: min(defaultTimeout, bounds.Lease)}
+	members := object{allowed: allowed}
+	switch {
+	case d.atEnd():
+	case d.peek() == '{':
+		for more := d.enter('}'); more; more = d.more('}') {
+			d.requestField(&request, d.field(&members))
+		}
+	default:
+		d.expected("an object")
+	}
+	d.end()
+	if allowed == addFields && !members.given.has(fieldOperations) {
+		d.fail(invalid(`field "operations" is missing`))
+	}
+	return request, d.err
+}
+
+func (d *decoder) requestField(request *transactionRequest, field fieldSet) {
+	switch field {
+	case fieldID:
+		request.id = d.nameField(field)
+	case fieldTimeout:
+		request.timeout = d.durationField(field, d.bounds.leaseRange())
+	case fieldRequire:
+		if request.requireAtomic = string(d.textField(field)) == string(broker.Atomic); !request.requireAtomic {
+			d.fail(invalid(`field "require" can only be "atomic"`))
+		}
+	case fieldCommit:
+		request.commit = d.boolField(field)
+	case fieldOperations:
+		request.operations = d.operations()
+	case fieldOperationCount:
+		request.operationCount = new(d.intField(field, countRange))
+	default:
+	}
+}
+
+func (d *decoder) operations() []txn.Operation {
+	if d.peek() != '[' {
+		d.mustBe(fieldOperations, "an array")
+		return nil
+	}
+	// A guess at the number, which saves regrowing a slice of large elements.
+	operations := make([]txn.Operation, 0, min(bytes.Count(d.data[d.pos:], []byte(`"op"`)), d.bounds.Operations))
+	for more := d.enter(']'); more; more = d.more(']') {
+		index := len(operations)
+		if index == d.bounds.Operations {
+			d.fail(failure.New(failure.TooLarge, "a transaction has at most %d operations (--max-operations); split it", index))
+		} else {
+			operations = append(operations, txn.Operation{})
+			d.operation(&operations[index])
+		}
+		if d.err != nil {
+			d.err = failure.At(index, d.err)
+			return nil
+		}
+	}
+	return operations
+}
+
+func (d *decoder) operation(op *txn.Operation) {
+	if d.peek() != '{' {
+		d.value()
+		d.fail(invalid(`an operation must be an object, such as {"op":"ack","delivery":"..."}`))
+		return
+	}
+	members := object{allowed: operationFields}
+	inBase64 := false
+	for more := d.enter('}'); more; more = d.more('}') {
+		switch field := d.field(&members); field {
+		case fieldEncoding:
+			inBase64 = d.encoding()
+		default:
+			d.operationField(op, field)
+		}
+	}
+	if d.err != nil {
+		return
+	}
+	err := checkOperation(op, members.given)
+	if err == nil && inBase64 {
+		op.Message.Body, err = decodeBase64(op.Message.Body)
+	}
+	if err != nil {
+		d.fail(err)
+	}
+	if members.given.has(fieldJSON) && !members.given.has(fieldContentType) {
+		op.Message.ContentType = "application/json"
+	}
+}
+
+func (d *decoder) operationField(op *txn.Operation, field fieldSet) {
+	switch field {
+	case fieldOp:
+		op.Kind = d.kind()
+	case fieldDelivery:
+		op.Delivery = d.nameField(field)
+	case fieldRequeue:
+		op.Reject = !d.boolField(field)
+	case fieldDelay:
+		op.Delay = d.durationField(field, d.bounds.delayRange())
+	case fieldReason:
+		op.Reason = string(d.textField(field))
+	case fieldQueue, fieldTopic:
+		if name := d.textField(field); string(name) != d.lastName {
+			d.lastName = string(name)
+		}
+		op.To = broker.Destination{Name: d.lastName, Topic: field == fieldTopic}
+	case fieldCopy:
+		op.Copy = d.nameField(field)
+	default:
+		d.messageField(&op.Message, field)
+	}
+}
+
+func (d *decoder) messageField(m *broker.Message, field fieldSet) {
+	switch field {
+	case fieldBody:
+		if d.peek() != '"' {
+			d.mustBe(field, `a string; any other JSON value goes in "json"`)
+			return
+		}
+		m.Body = d.text()
+	case fieldJSON:
+		m.Body = d.value()
+	case fieldHeaders:
+		m.Headers = d.headers()
+	case fieldContentType:
+		m.ContentType = d.nameField(field)
+	case fieldMessageID:
+		m.ID = d.nameField(field)
+	case fieldCorrelationID:
+		m.CorrelationID = d.nameField(field)
+	case fieldReplyTo:
+		m.ReplyTo = d.nameField(field)
+	case fieldPriority:
+		m.Priority, m.HasPriority = d.intField(field, priorityRange), true
+	case fieldTTL:
+		m.TTL = d.durationField(field, ttlRange)
+	default:
+	}
+}
+
+func (d *decoder) kind() txn.Kind {
+	text := d.textField(fieldOp)
+	for _, kind := range [...]txn.Kind{txn.Send, txn.Ack, txn.Nack} {
+		if string(text) == string(kind) {
+			return kind
+		}
+	}
+	d.fail(invalid(`field "op" must be "ack", "nack" or "send", not %s`, quoted(string(text))))
+	return ""
+}
+
+// encoding reports whether the body is in base64.
+func (d *decoder) encoding() bool {
+	text := d.textField(fieldEncoding)
+	if string(text) != "utf8" && string(text) != "base64" {
+		d.fail(invalid(`field "encoding" must be "utf8" or "base64", not %s`, quoted(string(text))))
+	}
+	return string(text) == "base64"
+}
+
+// headers is not nil for {}, which replaces a copy's headers with none.
+func (d *decoder) headers() []broker.Header {
+	if d.peek() != '{' {
+		d.mustBe(fieldHeaders, "an object whose values are strings")
+		return nil
+	}
+	headers := []broker.Header{}
+	for more := d.enter('}'); more; more = d.more('}') {
+		name := string(d.key())
+		switch {
+		case len(headers) == d.bounds.Headers+uncountedHeaders:
+			d.fail(tooManyHeaders(d.bounds))
+		case slices.ContainsFunc(headers, func(h broker.Header) bool { return h.Name == name }):
+			d.fail(repeatedHeader(name))
+		case d.peek() != '"':
+			d.value()
+			d.fail(failure.New(failure.InvalidHeader, "the value of header %s must be a string; put it in quotes", quoted(name)))
+		default:
+			headers = append(headers, broker.Header{Name: name, Value: string(d.text())})
+		}
+	}
+	return headers
+}
+
+func decodeBase64(text []byte) ([]byte, error) {
+	body, err := base64.StdEncoding.AppendDecode([]byte{}, text)
+	if err != nil {
+		return nil, invalid(`field "body" is not standard base64 with padding: %v`, err)
+	}
+	return body, nil
+}
+
+func checkOperation(op *txn.Operation, given fieldSet) error {
+	allowed := sendFields
+	switch op.Kind {
+	case txn.Send:
+	case txn.Ack:
+		allowed = ackFields
+	case txn.Nack:
+		allowed = nackFields
+	default:
+		return invalid(`field "op" is missing; it is "ack", "nack" or "send"`)
+	}
+	switch {
+	case given&^allowed != 0:
+		return invalid("an operation %q does not take %v; its fields are %v", op.Kind, given&^allowed, allowed)
+	case op.Kind == txn.Send:
+		return checkSend(given)
+	case !given.has(fieldDelivery):
+		return invalid(`field "delivery" is missing; it is the id of the delivery to %s`, op.Kind)
+	}
+	return checkNack(op)
+}
+
+func checkSend(given fieldSet) error {
+	switch {
+	case (given & (fieldQueue | fieldTopic)).count() != 1:
+		return invalid(`a send takes exactly one of "queue" and "topic"`)
+	case (given & (fieldBody | fieldJSON | fieldCopy)).count() != 1:
+		return invalid(`a send takes exactly one of "body", "json" and "copy"; an empty message is "body":""`)
+	case given.has(fieldEncoding) && !given.has(fieldBody):
+		return invalid(`field "encoding" goes only with "body"`)
+	}
+	return nil
+}
+
+func checkNack(op *txn.Operation) error {
+	if op.Reject && op.Delay > 0 {
+		return invalid(`"delay" is for a message that is requeued, but "requeue" is false; leave one out`)
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package httpapi
+
+import (
+	"encoding/base64"
+	"strconv"
+	"unicode/utf8"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/session"
+	"stompgate/internal/txn"
+)
+
+func appendDelivery(b []byte, d *session.Delivery) []byte {
+	m := &d.Message
+	b = appendString(append(b, `{"id":`...), d.ID)
+	b = appendString(append(b, `,"message_id":`...), m.ID)
+	b = appendSource(append(b, ','), d.Source)
+	b = appendString(append(b, `,"state":`...), string(d.State))
+	b = strconv.AppendBool(append(b, `,"acknowledged":`...), d.Acknowledged)
+	b = appendOptional(b, `,"transaction":`, d.Transaction)
+	b = appendInt(append(b, `,"attempt":`...), d.Attempt)
+	b = strconv.AppendBool(append(b, `,"redelivered":`...), d.Redelivered)
+	b = appendTime(append(b, `,"lease_expires_at":`...), d.LeaseExpiresAt)
+	b = appendOptional(b, `,"content_type":`, m.ContentType)
+	b = appendOptional(b, `,"correlation_id":`, m.CorrelationID)
+	b = appendOptional(b, `,"reply_to":`, m.ReplyTo)
+	if m.HasPriority {
+		b = appendInt(append(b, `,"priority":`...), m.Priority)
+	}
+	b = append(b, `,"headers":{`...)
+	for i, h := range m.Headers {
+		b = appendString(appendSeparator(b, i), h.Name)
+		b = appendString(append(b, ':'), h.Value)
+	}
+	b = append(b, '}')
+	if d.HasBody {
+		b = appendBody(b, m.Body)
+	}
+	return append(b, '}')
+}
+
+func appendBody(b, body []byte) []byte {
+	if utf8.Valid(body) {
+		return append(appendUTF8(append(b, `,"body":`...), body), `,"encoding":"utf8"`...)
+	}
+	return append(base64.StdEncoding.AppendEncode(append(b, `,"body":"`...), body), `","encoding":"base64"`...)
+}
+
+// appendSource appends the members that name a source, with no comma before or after.
+func appendSource(b []byte, source broker.Source) []byte {
+	if !source.IsSubscription() {
+		return appendString(append(b, `"queue":`...), source.Queue)
+	}
+	b = appendString(append(b, `"topic":`...), source.Topic)
+	return appendString(append(b, `,"subscription":`...), source.Subscription)
+}
+
+func appendTransaction(b []byte, tx *txn.Transaction) []byte {
+	b = appendString(append(b, `{"id":`...), tx.ID)
+	b = appendString(append(b, `,"state":`...), string(tx.State))
+	b = appendOptional(b, `,"guarantee":`, string(tx.Guarantee))
+	b = appendOptional(b, `,"reason":`, tx.Reason)
+	b = appendTime(append(b, `,"created_at":`...), tx.CreatedAt)
+	b = appendTime(append(b, `,"expires_at":`...), tx.ExpiresAt)
+	b = append(b, `,"operations":[`...)
+	for i := range tx.Operations {
+		b = appendSummary(appendSeparator(b, i), &tx.Operations[i])
+	}
+	b = append(b, `],"unsettled":[`...)
+	for i, id := range tx.Unsettled {
+		b = appendString(appendSeparator(b, i), id)
+	}
+	return append(b, `]}`...)
+}
+
+func appendSummary(b []byte, op *txn.Summary) []byte {
+	b = appendString(append(b, `{"op":`...), string(op.Kind))
+	b = appendOptional(b, `,"delivery":`, op.Delivery)
+	if op.Kind == txn.Nack {
+		b = strconv.AppendBool(append(b, `,"requeue":`...), !op.Reject)
+	}
+	if op.Delay > 0 {
+		b = appendOptional(b, `,"delay":`, op.Delay.String())
+	}
+	b = appendOptional(b, `,"reason":`, op.Reason)
+	if op.To.Topic {
+		b = appendOptional(b, `,"topic":`, op.To.Name)
+	} else {
+		b = appendOptional(b, `,"queue":`, op.To.Name)
+	}
+	b = appendOptional(b, `,"message_id":`, op.MessageID)
+	b = appendOptional(b, `,"copy":`, op.Copy)
+	return append(b, '}')
+}

@@ -1,0 +1,166 @@
+package httpapi
+
+import (
+	"math/bits"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// fieldSet is a set of the fields of request bodies; a single field is a set of one.
+type fieldSet uint32
+
+const (
+	fieldOp fieldSet = 1 << iota
+	fieldDelivery
+	fieldQueue
+	fieldTopic
+	fieldBody
+	fieldEncoding
+	fieldJSON
+	fieldCopy
+	fieldHeaders
+	fieldContentType
+	fieldMessageID
+	fieldCorrelationID
+	fieldReplyTo
+	fieldPriority
+	fieldTTL
+	fieldRequeue
+	fieldDelay
+	fieldReason
+	fieldID
+	fieldTimeout
+	fieldRequire
+	fieldOperations
+	fieldCommit
+	fieldOperationCount
+)
+
+// fieldNames is in the order of the constants above.
+var fieldNames = [...]string{
+	"op", "delivery", "queue", "topic", "body", "encoding", "json", "copy", "headers", "content_type", "message_id",
+	"correlation_id", "reply_to", "priority", "ttl", "requeue", "delay", "reason",
+	"id", "timeout", "require", "operations", "commit", "operation_count",
+}
+
+// The fields of each kind of object.
+const (
+	beginFields  = fieldID | fieldTimeout | fieldRequire | fieldOperations | fieldCommit
+	addFields    = fieldOperations
+	commitFields = fieldOperations | fieldOperationCount
+
+	ackFields  = fieldOp | fieldDelivery
+	nackFields = ackFields | fieldRequeue | fieldDelay | fieldReason
+	sendFields = fieldOp | fieldQueue | fieldTopic | fieldBody | fieldEncoding | fieldJSON | fieldCopy | fieldHeaders |
+		fieldContentType | fieldMessageID | fieldCorrelationID | fieldReplyTo | fieldPriority | fieldTTL
+	operationFields = nackFields | sendFields
+)
+
+func (f fieldSet) has(some fieldSet) bool { return f&some != 0 }
+
+func (f fieldSet) count() int { return bits.OnesCount32(uint32(f)) }
+
+// find returns the field of this set that has the name, or the empty set.
+func (f fieldSet) find(name []byte) fieldSet {
+	for rest := f; rest != 0; rest &= rest - 1 {
+		if index := bits.TrailingZeros32(uint32(rest)); fieldNames[index] == string(name) {
+			return 1 << index
+		}
+	}
+	return 0
+}
+
+func (f fieldSet) String() string {
+	var names []string
+	for index, name := range fieldNames {
+		if f.has(1 << index) {
+			names = append(names, strconv.Quote(name))
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+// object tracks the members of one JSON object.
+type object struct {
+	allowed, seen fieldSet
+	// given leaves out a field that is null, which is how many languages write one that is unset.
+	given fieldSet
+}
+
+// field reads a member's name. It returns the empty set if there is no value left to read.
+func (s *scanner) field(o *object) fieldSet {
+	name := s.key()
+	field := o.allowed.find(name)
+	switch {
+	case s.err != nil:
+		return 0
+	case field == 0:
+		s.fail(invalid("unknown field %s; the fields here are %v", quoted(string(name)), o.allowed))
+		return 0
+	case o.seen.has(field):
+		s.fail(invalid("field %v is given twice; give it once", field))
+		return 0
+	}
+	o.seen |= field
+	if field != fieldJSON && s.takeWord("null") {
+		return 0
+	}
+	o.given |= field
+	return field
+}
+
+// mustBe fails for a value of the wrong type, unless it is no value at all.
+func (s *scanner) mustBe(field fieldSet, want string) {
+	s.value()
+	s.fail(invalid("field %v must be %s", field, want))
+}
+
+func (s *scanner) textField(field fieldSet) []byte {
+	if s.peek() != '"' {
+		s.mustBe(field, "a string")
+		return nil
+	}
+	return s.text()
+}
+
+// nameField refuses an empty string, which is what an unset variable leaves.
+func (s *scanner) nameField(field fieldSet) string {
+	text := s.textField(field)
+	if len(text) == 0 {
+		s.fail(invalid("field %v is empty; give it a value or leave it out", field))
+	}
+	return string(text)
+}
+
+func (s *scanner) boolField(field fieldSet) bool {
+	if s.takeWord("true") {
+		return true
+	}
+	if !s.takeWord("false") {
+		s.mustBe(field, "true or false")
+	}
+	return false
+}
+
+func (s *scanner) intField(field fieldSet, want intRange) int {
+	n, err := strconv.Atoi(string(s.value()))
+	if err != nil || !want.has(n) {
+		s.fail(invalid("field %v must be %v", field, want))
+	}
+	return n
+}
+
+func (s *scanner) durationField(field fieldSet, want durationRange) time.Duration {
+	var text []byte
+	if s.peek() == '"' {
+		text = s.text()
+	} else {
+		text = s.value()
+	}
+	d, ok := want.parse(string(text))
+	if !ok {
+		s.fail(invalid("field %v must be %v", field, want))
+	}
+	return d
+}

@@ -1,0 +1,53 @@
+package httpapi
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"strings"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+	"stompgate/internal/txn"
+)
+
+const longestKey = 255
+
+// fingerprint tells a repeat of this request from another. The order of parameters and headers does not count,
+// nor does any header that is not part of the message. raw is the message of a raw send, or nil.
+func (c *call) fingerprint(raw *broker.Message, body []byte) txn.Fingerprint {
+	buf := newBuffer()
+	defer buf.free()
+	add := func(part string) {
+		buf.b = append(binary.AppendUvarint(buf.b, uint64(len(part))), part...)
+	}
+	add(c.r.Method)
+	add(c.r.URL.Path)
+	for _, value := range c.query.values {
+		add(value)
+	}
+	if raw != nil {
+		add(raw.ContentType)
+		buf.b = binary.AppendUvarint(buf.b, uint64(len(raw.Headers)))
+		for _, h := range raw.Headers {
+			add(h.Name)
+			add(h.Value)
+		}
+	}
+	hash := sha256.New()
+	hash.Write(buf.b)
+	hash.Write(body)
+	return txn.Fingerprint(hash.Sum(buf.b[:0]))
+}
+
+// idempotencyKey returns the request's key, or "".
+func (c *call) idempotencyKey() (string, error) {
+	keys := c.r.Header["Idempotency-Key"]
+	if len(keys) == 0 {
+		return "", nil
+	}
+	key := keys[0]
+	if len(keys) > 1 || key == "" || len(key) > longestKey || strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return "", failure.New(failure.InvalidHeader, "give one Idempotency-Key, of 1 to %d printable ASCII characters", longestKey)
+	}
+	return key, nil
+}

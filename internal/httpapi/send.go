@@ -1,0 +1,99 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/txn"
+)
+
+var sendRoute = route{
+	query: []string{"transaction", "message_id", "correlation_id", "reply_to", "priority", "ttl"},
+	body:  true,
+	adds:  true,
+}
+
+// SendToQueue implements ServerInterface.
+func (a *API) SendToQueue(w http.ResponseWriter, r *http.Request, queue string) {
+	a.serve(w, r, sendRoute, func(c *call) error { return c.sendTo(broker.Destination{Name: queue}) })
+}
+
+// SendToTopic implements ServerInterface.
+func (a *API) SendToTopic(w http.ResponseWriter, r *http.Request, topic string) {
+	a.serve(w, r, sendRoute, func(c *call) error { return c.sendTo(broker.Destination{Name: topic, Topic: true}) })
+}
+
+func (c *call) sendTo(to broker.Destination) error {
+	if err := c.who.MaySend(to); err != nil {
+		return err
+	}
+	key, err := c.idempotencyKey()
+	if err != nil {
+		return err
+	}
+	op := txn.Operation{Kind: txn.Send, To: to}
+	if op.Message, err = c.readRawMessage(); err != nil {
+		return err
+	}
+	retry := txn.Retry{Key: key}
+	if key != "" {
+		retry.Fingerprint = c.fingerprint(&op.Message, op.Message.Body)
+	}
+	c.stamp(&op)
+
+	var (
+		messageID string
+		tx        *txn.Transaction
+		status    = http.StatusOK
+	)
+	if id := c.query.text("transaction"); id != "" {
+		status = http.StatusAccepted
+		c.releaseBody()
+		messageID, tx, err = c.api.Transactions.QueueSend(c.caller(), id, op, retry)
+	} else {
+		messageID, tx, err = c.api.Transactions.Send(c.caller(), op, retry)
+	}
+	if err != nil {
+		return c.about(tx, err)
+	}
+	buf := newBuffer()
+	buf.b = append(appendString(append(buf.b, `{"message_id":`...), messageID), '}')
+	c.answer(status, buf)
+	return nil
+}
+
+// readRawMessage reads the body last, so that a fault elsewhere is reported without waiting for it.
+func (c *call) readRawMessage() (broker.Message, error) {
+	q, bounds := &c.query, &c.api.Bounds
+	m := broker.Message{
+		ID:            q.text("message_id"),
+		ContentType:   c.r.Header.Get("Content-Type"),
+		CorrelationID: q.text("correlation_id"),
+		ReplyTo:       q.text("reply_to"),
+		Priority:      q.integer("priority", 0, priorityRange),
+		HasPriority:   q.text("priority") != "",
+		TTL:           q.duration("ttl", 0, ttlRange),
+	}
+	err := q.err
+	if err == nil {
+		m.Headers, err = readMessageHeaders(c.r.Header, bounds)
+	}
+	if err != nil {
+		return m, err
+	}
+	if bounds.RequestBytes < bounds.BodyBytes {
+		m.Body, err = c.readBody(bounds.RequestBytes, "--max-request-bytes")
+	} else {
+		m.Body, err = c.readBody(bounds.BodyBytes, "--max-body-bytes")
+	}
+	return m, err
+}
+
+// stamp skips a copy that keeps its own headers, which any header given here would replace.
+func (c *call) stamp(op *txn.Operation) {
+	if c.api.Stamp != nil && op.Kind == txn.Send && (op.Copy == "" || op.Message.Headers != nil) {
+		stamped := op.Message // a copy, so that op stays on its caller's stack when there is no Stamp
+		c.api.Stamp(c.r.Context(), &stamped)
+		op.Message = stamped
+	}
+}

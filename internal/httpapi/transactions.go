@@ -1,0 +1,150 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"net/http"
+
+	"stompgate/internal/failure"
+	"stompgate/internal/txn"
+)
+
+var abortQuery = []string{"release"}
+
+// CreateTransaction implements ServerInterface.
+func (a *API) CreateTransaction(w http.ResponseWriter, r *http.Request) {
+	a.serve(w, r, route{body: true}, (*call).begin)
+}
+
+func (c *call) begin() error {
+	key, err := c.idempotencyKey()
+	if err != nil {
+		return err
+	}
+	request, body, err := c.readRequest(beginFields)
+	if err != nil {
+		return err
+	}
+	begin := txn.Begin{
+		ID: request.id, Timeout: request.timeout, RequireAtomic: request.requireAtomic,
+		Commit: request.commit, Operations: request.operations,
+	}
+	if request.id != "" || key != "" {
+		begin.Retry = txn.Retry{Key: key, Fingerprint: c.fingerprint(nil, body)}
+	}
+	if !request.commit {
+		c.detach(request.operations)
+	}
+	tx, repeated, err := c.api.Transactions.Begin(c.caller(), begin)
+	if err != nil || request.commit || repeated {
+		return c.answerTransaction(http.StatusOK, tx, err)
+	}
+	c.w.Header().Set("Location", "/v1/transactions/"+tx.ID) // every character of an id may stand in a path
+	return c.answerTransaction(http.StatusCreated, tx, nil)
+}
+
+// AddOperations implements ServerInterface.
+func (a *API) AddOperations(w http.ResponseWriter, r *http.Request, id string) {
+	a.serve(w, r, route{body: true, adds: true, transaction: id}, func(c *call) error {
+		key, err := c.idempotencyKey()
+		if err != nil {
+			return err
+		}
+		request, body, err := c.readRequest(addFields)
+		if err != nil {
+			return err
+		}
+		retry := txn.Retry{Key: key}
+		if key != "" {
+			retry.Fingerprint = c.fingerprint(nil, body)
+		}
+		c.detach(request.operations)
+		tx, err := a.Transactions.Add(c.caller(), id, request.operations, retry)
+		return c.answerTransaction(http.StatusAccepted, tx, err)
+	})
+}
+
+// CommitTransaction implements ServerInterface.
+func (a *API) CommitTransaction(w http.ResponseWriter, r *http.Request, id string) {
+	a.serve(w, r, route{body: true, transaction: id}, func(c *call) error {
+		request, body, err := c.readRequest(commitFields)
+		if err != nil {
+			return err
+		}
+		commit := txn.Commit{Operations: request.operations, OperationCount: request.operationCount}
+		if len(commit.Operations) > 0 {
+			commit.Fingerprint = c.fingerprint(nil, body)
+		}
+		tx, err := a.Transactions.Commit(c.caller(), id, commit)
+		return c.answerTransaction(http.StatusOK, tx, err)
+	})
+}
+
+// AbortTransaction implements ServerInterface.
+func (a *API) AbortTransaction(w http.ResponseWriter, r *http.Request, id string) {
+	a.serve(w, r, route{query: abortQuery, transaction: id}, func(c *call) error {
+		release := c.query.boolean("release", false)
+		if c.query.err != nil {
+			return c.query.err
+		}
+		tx, err := a.Transactions.Abort(c.caller(), id, release)
+		return c.answerTransaction(http.StatusOK, tx, err)
+	})
+}
+
+// GetTransaction implements ServerInterface.
+func (a *API) GetTransaction(w http.ResponseWriter, r *http.Request, id string) {
+	a.serve(w, r, route{transaction: id}, func(c *call) error {
+		tx, err := a.Transactions.Get(c.caller(), id)
+		return c.answerTransaction(http.StatusOK, tx, err)
+	})
+}
+
+func (c *call) answerTransaction(status int, tx *txn.Transaction, err error) error {
+	if err != nil {
+		return c.about(tx, err)
+	}
+	buf := newBuffer()
+	buf.b = appendTransaction(buf.b, tx)
+	c.answer(status, buf)
+	return nil
+}
+
+// readRequest returns a request whose operations the caller may all do, and the bytes that it was read from.
+func (c *call) readRequest(allowed fieldSet) (transactionRequest, []byte, error) {
+	body, err := c.readBody(c.api.Bounds.RequestBytes, "--max-request-bytes")
+	if err != nil {
+		return transactionRequest{}, nil, err
+	}
+	request, err := decodeRequest(body, allowed, &c.api.Bounds)
+	if err != nil {
+		return request, nil, err
+	}
+	for i := range request.operations {
+		op := &request.operations[i]
+		if err := c.mayDo(op); err != nil {
+			return request, nil, failure.At(i, err)
+		}
+		c.stamp(op)
+	}
+	return request, body, nil
+}
+
+func (c *call) mayDo(op *txn.Operation) error {
+	switch {
+	case op.Kind != txn.Send:
+		return c.mayUse(op.Delivery)
+	case op.Copy != "":
+		return cmp.Or(c.who.MaySend(op.To), c.mayUse(op.Copy))
+	}
+	return c.who.MaySend(op.To)
+}
+
+// detach gives the messages of a transaction that stays open their own memory.
+// The core counts only their bytes, so they must not keep the whole request alive.
+func (c *call) detach(operations []txn.Operation) {
+	c.releaseBody()
+	for i := range operations {
+		operations[i].Message.Body = bytes.Clone(operations[i].Message.Body)
+	}
+}
