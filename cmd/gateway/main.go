@@ -1,0 +1,30 @@
+// Command gateway serves stompgate's HTTP API in front of a STOMP broker.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"stompgate/internal/gateway"
+)
+
+func main() {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := context.WithCancel(context.Background())
+	hurry := make(chan struct{})
+	go func() {
+		<-signals
+		stop()
+		<-signals
+		close(hurry)
+		signal.Stop(signals) // a third one kills
+	}()
+	if err := gateway.RunWithHurry(ctx, hurry, os.Args[1:], os.Stdout, os.Stderr); err != nil {
+		fmt.Fprintln(os.Stderr, "stompgate:", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,96 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/membroker"
+)
+
+func (g *gateway) connectBroker(ctx context.Context) error {
+	f := g.flags
+	endpoints, err := f.endpoints()
+	if err == nil && len(endpoints) == 0 {
+		endpoints, err = g.startEmbedded(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	g.endpoints = endpoints
+	g.broker, err = broker.Connect(ctx, broker.Config{
+		Endpoints: endpoints, Dialect: f.Dialect, Version: f.StompVersion,
+		QueueType: f.QueueType, AssumeQueuesExist: f.AssumeQueuesExist,
+		HeartBeat: time.Duration(f.HeartBeat), CommitTimeout: time.Duration(f.CommitTimeout),
+		Connections: g.pools.connections, Logger: g.logger,
+	})
+	if err != nil {
+		return err
+	}
+	g.onClose(g.broker.Close)
+	return nil
+}
+
+func (g *gateway) startEmbedded(ctx context.Context) ([]broker.Endpoint, error) {
+	embedded := membroker.New(membroker.Config{MaxBytes: int64(g.flags.EmbeddedMaxBytes), Logger: g.logger})
+	g.onClose(func() { _ = embedded.Close() })
+	if address := g.flags.EmbeddedListen; address != "" {
+		listener, err := g.listen(ctx, "--embedded-listen", address)
+		if err != nil {
+			return nil, err
+		}
+		if !isLoopback(address) {
+			g.logger.Warn("the embedded broker takes any login, and other machines can reach it", "address", address)
+		}
+		g.embeddedAddress = listener.Addr().String()
+		g.goServe("the embedded broker", func() error { return embedded.Serve(listener) })
+	}
+	return []broker.Endpoint{{Dial: embedded.Dial}}, nil
+}
+
+// betweenURLs also takes a comma, but only before a scheme, because a password may hold one.
+var betweenURLs = regexp.MustCompile(`[\s,]+(stomp(?:\+tls)?://)`)
+
+func (f *flags) endpoints() ([]broker.Endpoint, error) {
+	var endpoints []broker.Endpoint
+	for _, given := range f.Broker {
+		// An empty one is refused too: an unset variable must not put durable messages in the embedded broker.
+		for url := range strings.SplitSeq(betweenURLs.ReplaceAllString(strings.TrimSpace(given), "\x00$1"), "\x00") {
+			endpoint, err := broker.ParseEndpoint(url)
+			if err != nil {
+				return nil, fmt.Errorf("--broker: %w", err)
+			}
+			endpoints = append(endpoints, endpoint)
+		}
+	}
+	if f.BrokerPasswordFile == "" {
+		return endpoints, nil
+	}
+	return endpoints, setPassword(endpoints, f.BrokerPasswordFile)
+}
+
+func setPassword(endpoints []broker.Endpoint, file string) error {
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return fmt.Errorf("--broker-password-file: %w", err)
+	}
+	password := strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
+	if password == "" || strings.ContainsAny(password, "\r\n\x00") {
+		return fmt.Errorf("--broker-password-file: %s must hold the password alone, on one line, in UTF-8", file)
+	}
+	for _, endpoint := range endpoints {
+		switch {
+		case endpoint.Login == nil:
+			return errors.New("--broker-password-file needs a user in each --broker URL, as in stomp://user@host")
+		case endpoint.Login.Password != "":
+			return errors.New("a --broker URL has a password and so has --broker-password-file; give only one")
+		}
+		endpoint.Login.Password = password
+	}
+	return nil
+}

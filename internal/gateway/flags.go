@@ -1,0 +1,104 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"github.com/alecthomas/kong"
+)
+
+const description = "An HTTP gateway that gives any client safe transactions on a STOMP broker. " +
+	"With no flags it serves on 127.0.0.1:8080, with an embedded broker that keeps messages in memory only.\n\n" +
+	"A size is a number of bytes, or has a unit: 8KiB, 16MiB. A duration is 500ms, 30s, 5m or a number of seconds."
+
+// flags is the command line. Each flag is also the variable STOMPGATE_<FLAG>.
+type flags struct {
+	Serve       struct{} `cmd:"" default:"1" help:"Serve the API. This is the default."`
+	Healthcheck struct{} `cmd:"" help:"Exit with 0 if the gateway on --listen answers /healthz, else with 1."`
+
+	Listen      string           `default:"127.0.0.1:8080" help:"Address to serve HTTP on. Off loopback it needs --auth."`
+	Auth        string           `enum:",none" default:"" placeholder:"MODE" help:"How callers are authenticated: none."`
+	GatewayName string           `placeholder:"NAME" help:"Tags the ids that this gateway issues, so that another can tell them from its own. Default: the host's name and the listen address."`
+	Version     kong.VersionFlag `env:"-" help:"Print the version and exit."`
+
+	brokerFlags    `group:"Broker"`
+	timingFlags    `group:"Timing"`
+	limitFlags     `group:"Limits"`
+	diagnosisFlags `group:"Diagnosis"`
+}
+
+type brokerFlags struct {
+	Broker             []string `sep:"none" placeholder:"URL" help:"stomp://user:password@host:61613/vhost or stomp+tls://... Repeat it for failover; in the variable, put a space between URLs. Default: the embedded broker."`
+	BrokerPasswordFile string   `placeholder:"FILE" help:"File that holds the password of the user in --broker."`
+	Dialect            string   `placeholder:"NAME" help:"standard, activemq, rabbitmq or cautious. Default: chosen by what the broker calls itself."`
+	StompVersion       string   `placeholder:"VERSION" help:"Pin STOMP 1.1 or 1.2. Default: the highest that the broker offers."`
+	QueueType          string   `placeholder:"TYPE" help:"classic or quorum, for the queues that the gateway creates on RabbitMQ. Default: the broker's own."`
+	AssumeQueuesExist  bool     `help:"On RabbitMQ, send to a queue that the login may neither read nor declare. A send to a missing queue is then confirmed and dropped."`
+	EmbeddedListen     string   `placeholder:"ADDRESS" help:"Let ordinary STOMP clients reach the embedded broker, with any login, at this address."`
+	EmbeddedMaxBytes   size     `default:"256MiB" help:"Bytes of messages that the embedded broker keeps."`
+}
+
+type timingFlags struct {
+	HeartBeat     duration `default:"10s" help:"Interval of heart-beats with the broker; 0 turns them off."`
+	CommitTimeout duration `default:"30s" help:"How long a commit waits for the broker."`
+	Retention     duration `default:"15m" help:"How long outcomes and settled deliveries are remembered."`
+	ClientTimeout duration `default:"20s" help:"How long a client has to send a request's head, and to send or take each 256 KiB of a body."`
+	ShutdownGrace duration `default:"5s" help:"How long leases, transactions and requests get to finish after SIGTERM."`
+}
+
+type limitFlags struct {
+	MaxAttempts        int      `default:"10" help:"Attempts before a message is dead-lettered."`
+	MaxBodyBytes       size     `default:"1MiB" help:"Body of a message sent. A larger one from the broker is still delivered."`
+	MaxHeaders         int      `default:"64" help:"Headers of a message."`
+	MaxHeaderBytes     size     `default:"8KiB" help:"One header of a message."`
+	MaxOperations      int      `default:"1000" help:"Operations in a transaction."`
+	MaxReceive         int      `default:"500" help:"The max of a receive or a stream."`
+	MaxRequestBytes    size     `default:"16MiB" help:"A request, a transaction, or the messages in a receive's answer."`
+	MaxWait            duration `default:"60s" help:"The wait of a receive."`
+	MaxLease           duration `default:"15m" help:"A delay, a transaction's timeout, or a lease with its extensions."`
+	MaxTransactions    int      `default:"10000" help:"Open transactions."`
+	MaxKeyedOutcomes   int      `default:"1000000" help:"Outcomes kept under a client's id or Idempotency-Key."`
+	MaxKeyedBytes      size     `default:"512MiB" help:"Memory for those outcomes."`
+	MaxHistoryBytes    size     `default:"32MiB" help:"Memory for other outcomes and settled deliveries. The oldest are dropped."`
+	MaxConnections     int      `default:"1000" help:"Connections to the broker."`
+	MaxHeldBytes       size     `default:"256MiB" help:"Message bytes held in all: half for those received, half for those on their way to the broker."`
+	MaxWaiting         int      `default:"10000" help:"Receives and streams that are waiting for a message."`
+	MaxHTTPConnections int      `name:"max-http-connections" default:"20000" help:"Open HTTP connections."`
+	CallerShare        int      `placeholder:"PERCENT" help:"Share of each shared limit that one caller may use. Default: 100 with no auth, else 50."`
+}
+
+type diagnosisFlags struct {
+	LogLevel    string `enum:"debug,info,warn,error" default:"info" help:"debug, info, warn or error."`
+	LogFormat   string `enum:"text,json" default:"text" help:"text or json. The log goes to standard error."`
+	PprofListen string `placeholder:"ADDRESS" help:"Serve Go's profiles under /debug/pprof/ at this loopback address."`
+}
+
+// errAnswered means that the command line asked only for help or the version, which has been printed.
+var errAnswered = errors.New("answered")
+
+// loginInURL finds a password in an argument that the parser quotes back.
+var loginInURL = regexp.MustCompile(`://.*@`)
+
+// parseFlags returns the flags and the command's name.
+func parseFlags(args []string, stdout, stderr io.Writer) (*flags, string, error) {
+	var f flags
+	answered := false
+	parser, err := kong.New(&f,
+		kong.Name("gateway"), kong.Description(description), kong.DefaultEnvars("STOMPGATE"),
+		kong.Vars{"version": "stompgate " + version()},
+		kong.Writers(stdout, stderr), kong.Exit(func(int) { answered = true }),
+	)
+	if err != nil {
+		return nil, "", err
+	}
+	parsed, err := parser.Parse(args)
+	switch {
+	case answered:
+		return nil, "", errAnswered
+	case err != nil:
+		return nil, "", fmt.Errorf("%s (see --help)", loginInURL.ReplaceAllString(err.Error(), "://...@"))
+	}
+	return &f, parsed.Command(), nil
+}

@@ -1,0 +1,159 @@
+// Package gateway is the command: its flags, the wiring of the parts, and the order in which they stop.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/httpapi"
+	"stompgate/internal/session"
+	"stompgate/internal/txn"
+)
+
+const (
+	drainPoll = 20 * time.Millisecond
+	// lastAnswers is how long requests get to write their answers once the core has closed.
+	lastAnswers = time.Second
+)
+
+// Run runs the command until ctx ends, then shuts down in good order. An error is one line that names its cause.
+func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	return RunWithHurry(ctx, nil, args, stdout, stderr)
+}
+
+// RunWithHurry is Run, but skips what is left of the shutdown's grace once hurry is closed.
+func RunWithHurry(ctx context.Context, hurry <-chan struct{}, args []string, stdout, stderr io.Writer) error {
+	f, command, err := parseFlags(args, stdout, stderr)
+	switch {
+	case errors.Is(err, errAnswered):
+		return nil
+	case err != nil:
+		return err
+	case command == "healthcheck":
+		return healthcheck(ctx, f)
+	}
+	if err := f.check(); err != nil {
+		return err
+	}
+	g := &gateway{flags: f, logger: newLogger(f, stderr), pools: newPools(f), failed: make(chan error, 1)}
+	defer g.close()
+	if err := g.start(ctx); err != nil {
+		return err
+	}
+	g.announce(stdout)
+	select {
+	case <-ctx.Done():
+	case err = <-g.failed:
+	}
+	g.drain(hurry)
+	return err
+}
+
+type gateway struct {
+	flags  *flags
+	logger *slog.Logger
+	pools  pools
+
+	endpoints    []broker.Endpoint
+	broker       *broker.Broker
+	sessions     *session.Manager
+	transactions *txn.Manager
+	api          *httpapi.API
+	server       *http.Server
+
+	url, embeddedAddress, profilesAddress string
+
+	closers   []func()
+	listeners []net.Listener
+	servers   sync.WaitGroup
+	failed    chan error
+}
+
+// onClose adds a step to close, which takes the last one first.
+func (g *gateway) onClose(step func()) { g.closers = append(g.closers, step) }
+
+func (g *gateway) listen(ctx context.Context, flag, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	g.listeners = append(g.listeners, listener)
+	return listener, nil
+}
+
+// goServe runs a server, whose end before close is the end of the gateway.
+func (g *gateway) goServe(what string, serve func() error) {
+	g.servers.Go(func() {
+		if err := serve(); err != nil {
+			select {
+			case g.failed <- fmt.Errorf("%s stopped: %w", what, err):
+			default:
+			}
+		}
+	})
+}
+
+func (g *gateway) announce(out io.Writer) {
+	fmt.Fprintf(out, "stompgate is listening on %s\n", g.url)
+	if len(g.flags.Broker) == 0 {
+		fmt.Fprintln(out, "It uses the embedded broker, so messages are in memory only. For a real one, give --broker.")
+	} else {
+		for _, endpoint := range g.endpoints {
+			fmt.Fprintf(out, "Broker: %s\n", endpoint)
+		}
+	}
+	if g.embeddedAddress != "" {
+		fmt.Fprintf(out, "STOMP clients can reach it at stomp://%s\n", g.embeddedAddress)
+	}
+	if g.profilesAddress != "" {
+		fmt.Fprintf(out, "Profiles: http://%s/debug/pprof/\n", g.profilesAddress)
+	}
+	fmt.Fprintf(out, "Open %s/ in a browser, or try:\n  curl %s/v1/queues/orders/messages -d hello\n", g.url, g.url)
+}
+
+// drain stops handing out messages, and goes on serving so that workers can settle those that they hold.
+func (g *gateway) drain(hurry <-chan struct{}) {
+	grace := time.Duration(g.flags.ShutdownGrace)
+	g.logger.Info("shutting down", "grace", grace)
+	g.api.Drain()
+	g.sessions.StopReceiving()
+	timeout := time.After(grace)
+	for g.api.InFlight() > 0 || g.pools.transactions.Used() > 0 || g.sessions.Stats().Leases > 0 {
+		select {
+		case <-time.After(drainPoll):
+			continue
+		case <-timeout:
+		case <-hurry:
+		}
+		g.logger.Warn("ending work that has not finished", "requests", g.api.InFlight(),
+			"transactions", g.pools.transactions.Used(), "leases", g.sessions.Stats().Leases)
+		return
+	}
+}
+
+// close works on a gateway that has only partly started.
+func (g *gateway) close() {
+	for _, step := range slices.Backward(g.closers) {
+		step()
+	}
+	if g.server != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), lastAnswers)
+		defer cancel()
+		if g.server.Shutdown(ctx) != nil {
+			_ = g.server.Close()
+		}
+	}
+	for _, listener := range g.listeners {
+		_ = listener.Close() // already closed if its server ever ran
+	}
+	g.servers.Wait()
+}

@@ -1,0 +1,127 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"os"
+	"time"
+
+	"stompgate/internal/auth"
+	"stompgate/internal/httpapi"
+	"stompgate/internal/ids"
+	"stompgate/internal/quota"
+	"stompgate/internal/session"
+	"stompgate/internal/txn"
+	"stompgate/web"
+)
+
+// pools are the limits that callers share.
+type pools struct {
+	connections, waiting, transactions, keyed, keyedBytes *quota.Pool
+	// The two directions have a pool each, so that a backlog of one cannot stop the work that would drain it.
+	receivedBytes, outgoingBytes *quota.Pool
+}
+
+func newPools(f *flags) pools {
+	pool := func(limit int64) *quota.Pool { return quota.New(limit, f.callerShare()) }
+	return pools{
+		connections:   pool(int64(f.MaxConnections)),
+		waiting:       pool(int64(f.MaxWaiting)),
+		transactions:  pool(int64(f.MaxTransactions)),
+		keyed:         pool(int64(f.MaxKeyedOutcomes)),
+		keyedBytes:    pool(int64(f.MaxKeyedBytes)),
+		receivedBytes: pool(int64(f.MaxHeldBytes) / 2),
+		outgoingBytes: pool(int64(f.MaxHeldBytes) / 2),
+	}
+}
+
+func newLogger(f *flags, out io.Writer) *slog.Logger {
+	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
+	options := &slog.HandlerOptions{Level: levels[f.LogLevel]}
+	if f.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(out, options))
+	}
+	return slog.New(slog.NewTextHandler(out, options))
+}
+
+// start builds the gateway from the bottom up, so that close, which goes backwards, ends transactions before
+// sessions and sessions before the broker. HTTP goes last of all, so that every request gets its true answer.
+func (g *gateway) start(ctx context.Context) error {
+	listener, err := g.listen(ctx, "--listen", g.flags.Listen)
+	if err != nil {
+		return err
+	}
+	g.url = "http://" + reachable(listener.Addr().String())
+	if err := g.startProfiles(ctx); err != nil {
+		return err
+	}
+	if err := g.connectBroker(ctx); err != nil {
+		return err
+	}
+	g.startCore(listener.Addr())
+	g.api = httpapi.New(httpapi.Config{
+		Broker: g.broker, Sessions: g.sessions, Transactions: g.transactions, Auth: auth.None(),
+		Bounds: g.flags.bounds(), RequestBytes: g.pools.outgoingBytes, Web: web.Handler(), Logger: g.logger,
+	})
+	g.server = g.api.Server()
+	g.goServe("the HTTP server", func() error { return g.server.Serve(listener) })
+	return nil
+}
+
+func (g *gateway) startCore(address net.Addr) {
+	f := g.flags
+	host, _ := os.Hostname() // without one, the address alone is the name
+	issuer := ids.New(cmp.Or(f.GatewayName, host+" "+address.String()))
+	g.sessions = session.New(g.broker, session.Config{
+		IDs: issuer, MaxAttempts: f.MaxAttempts, MaxLease: time.Duration(f.MaxLease),
+		Retention: time.Duration(f.Retention), CommitTimeout: time.Duration(f.CommitTimeout),
+		MaxAnswerBytes: int64(f.MaxRequestBytes), HistoryBytes: int64(f.MaxHistoryBytes) / 2,
+		HeldBytes: g.pools.receivedBytes, Waiting: g.pools.waiting, Logger: g.logger,
+	})
+	g.onClose(g.sessions.Close)
+	g.transactions = txn.New(g.sessions, g.broker, txn.Config{
+		IDs: issuer, MaxOperations: f.MaxOperations, MaxHeaders: f.MaxHeaders, MaxHeaderBytes: int(f.MaxHeaderBytes),
+		MaxBodyBytes: int64(f.MaxBodyBytes), MaxTransactionBytes: int64(f.MaxRequestBytes),
+		HistoryBytes: int64(f.MaxHistoryBytes) / 2, Retention: time.Duration(f.Retention),
+		Open: g.pools.transactions, Keyed: g.pools.keyed, KeyedBytes: g.pools.keyedBytes, QueuedBytes: g.pools.outgoingBytes,
+	})
+	g.onClose(g.transactions.Close)
+}
+
+func (f *flags) bounds() httpapi.Bounds {
+	return httpapi.Bounds{
+		BodyBytes: int64(f.MaxBodyBytes), RequestBytes: int64(f.MaxRequestBytes),
+		Headers: f.MaxHeaders, HeaderBytes: int(f.MaxHeaderBytes), Operations: f.MaxOperations, Receive: f.MaxReceive,
+		Wait: time.Duration(f.MaxWait), Lease: time.Duration(f.MaxLease),
+		HTTPConnections: int64(f.MaxHTTPConnections), ClientTimeout: time.Duration(f.ClientTimeout),
+		Attempts: f.MaxAttempts, Transactions: f.MaxTransactions, KeyedOutcomes: f.MaxKeyedOutcomes,
+		BrokerConnections: f.MaxConnections, HeldBytes: int64(f.MaxHeldBytes),
+		Retention: time.Duration(f.Retention), CommitTimeout: time.Duration(f.CommitTimeout),
+	}
+}
+
+func (g *gateway) startProfiles(ctx context.Context) error {
+	if g.flags.PprofListen == "" {
+		return nil
+	}
+	listener, err := g.listen(ctx, "--pprof-listen", g.flags.PprofListen)
+	if err != nil {
+		return err
+	}
+	// No /cmdline: the command line may hold the broker's password.
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Duration(g.flags.ClientTimeout)}
+	g.onClose(func() { _ = server.Close() })
+	g.goServe("the profile server", func() error { return server.Serve(listener) })
+	g.profilesAddress = listener.Addr().String()
+	return nil
+}
