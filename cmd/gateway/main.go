@@ -23,7 +23,9 @@ func main() {
 		close(hurry)
 		signal.Stop(signals) // a third one kills
 	}()
-	if err := gateway.RunWithHurry(ctx, hurry, os.Args[1:], os.Stdout, os.Stderr); err != nil {
+	reload := make(chan os.Signal, 1)
+	signal.Notify(reload, syscall.SIGHUP)
+	if err := gateway.RunWithSignals(ctx, gateway.Signals{Hurry: hurry, Reload: reload}, os.Args[1:], os.Stdout, os.Stderr); err != nil {
 		fmt.Fprintln(os.Stderr, "stompgate:", err)
 		os.Exit(1)
 	}

@@ -23,8 +23,12 @@ func (g *gateway) connectBroker(ctx context.Context) error {
 		return err
 	}
 	g.endpoints = endpoints
+	tlsConfig, err := g.brokerTLS(endpoints)
+	if err != nil {
+		return err
+	}
 	g.broker, err = broker.Connect(ctx, broker.Config{
-		Endpoints: endpoints, Dialect: f.Dialect, Version: f.StompVersion,
+		Endpoints: endpoints, TLS: tlsConfig, CallersLogIn: f.Auth == authBroker, Dialect: f.Dialect, Version: f.StompVersion,
 		QueueType: f.QueueType, AssumeQueuesExist: f.AssumeQueuesExist,
 		HeartBeat: time.Duration(f.HeartBeat), CommitTimeout: time.Duration(f.CommitTimeout),
 		Connections: g.pools.connections, Logger: g.logger,

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -23,6 +24,7 @@ func (f *flags) check() error {
 		{"max-transactions", int64(f.MaxTransactions)}, {"max-keyed-outcomes", int64(f.MaxKeyedOutcomes)},
 		{"max-keyed-bytes", int64(f.MaxKeyedBytes)}, {"max-history-bytes", int64(f.MaxHistoryBytes)},
 		{"max-connections", int64(f.MaxConnections)}, {"max-held-bytes", int64(f.MaxHeldBytes)},
+		{"login-ttl", int64(f.LoginTTL)},
 		{"max-waiting", int64(f.MaxWaiting)}, {"max-http-connections", int64(f.MaxHTTPConnections)},
 	} {
 		if limit.value <= 0 {
@@ -37,7 +39,7 @@ func (f *flags) check() error {
 	case len(f.Broker) == 0 && f.BrokerPasswordFile != "":
 		return errors.New("--broker-password-file needs --broker")
 	}
-	return f.checkAddresses()
+	return cmp.Or(f.checkAddresses(), f.checkAccess())
 }
 
 func (f *flags) checkAddresses() error {
@@ -67,7 +69,7 @@ func (f *flags) callerShare() int {
 	switch {
 	case f.CallerShare != 0:
 		return f.CallerShare
-	case f.Auth == "" || f.Auth == "none":
+	case !f.hasAuth():
 		return 100
 	}
 	return 50

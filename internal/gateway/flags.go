@@ -17,13 +17,18 @@ const description = "An HTTP gateway that gives any client safe transactions on 
 type flags struct {
 	Serve       struct{} `cmd:"" default:"1" help:"Serve the API. This is the default."`
 	Healthcheck struct{} `cmd:"" help:"Exit with 0 if the gateway on --listen answers /healthz, else with 1."`
+	Key         struct {
+		Caller string `arg:"" help:"Who the key is for, as the rules file names it."`
+	} `cmd:"" help:"Print a new API key for --auth token, and add its hash to --keys-file."`
 
 	Listen      string           `default:"127.0.0.1:8080" help:"Address to serve HTTP on. Off loopback it needs --auth."`
-	Auth        string           `enum:",none" default:"" placeholder:"MODE" help:"How callers are authenticated: none."`
+	Auth        string           `enum:",none,broker,token,oidc" default:"" placeholder:"MODE" help:"How callers are authenticated: none, broker (HTTP Basic, as the broker's login), token or oidc."`
 	GatewayName string           `placeholder:"NAME" help:"Tags the ids that this gateway issues, so that another can tell them from its own. Default: the host's name and the listen address."`
 	Version     kong.VersionFlag `env:"-" help:"Print the version and exit."`
 
 	brokerFlags    `group:"Broker"`
+	accessFlags    `group:"Access"`
+	tlsFlags       `group:"TLS"`
 	timingFlags    `group:"Timing"`
 	limitFlags     `group:"Limits"`
 	diagnosisFlags `group:"Diagnosis"`
@@ -38,6 +43,28 @@ type brokerFlags struct {
 	AssumeQueuesExist  bool     `help:"On RabbitMQ, send to a queue that the login may neither read nor declare. A send to a missing queue is then confirmed and dropped."`
 	EmbeddedListen     string   `placeholder:"ADDRESS" help:"Let ordinary STOMP clients reach the embedded broker, with any login, at this address."`
 	EmbeddedMaxBytes   size     `default:"256MiB" help:"Bytes of messages that the embedded broker keeps."`
+}
+
+type accessFlags struct {
+	KeysFile        string         `placeholder:"FILE" help:"Hashes of the API keys, for --auth token. Read again on SIGHUP."`
+	RulesFile       string         `placeholder:"FILE" help:"What each caller may send to and receive from, for --auth token and oidc. Read again on SIGHUP."`
+	OIDCIssuer      string         `name:"oidc-issuer" placeholder:"URL" help:"The OpenID provider, exactly as in its tokens' iss."`
+	OIDCAudience    string         `name:"oidc-audience" placeholder:"NAME" help:"What a token's aud must include."`
+	OIDCCAFile      string         `name:"oidc-ca-file" placeholder:"FILE" help:"CAs to trust for the issuer. Default: the system's."`
+	LoginTTL        duration       `name:"login-ttl" default:"30s" help:"With --auth broker, how long a login is trusted before the broker is asked again."`
+	MaxFailedLogins int            `default:"10" help:"Failed logins a minute from one address, before a 429."`
+	TrustedProxy    []addressRange `placeholder:"CIDR" help:"Proxies whose X-Forwarded-For names the address that a failed login counts against."`
+	CORSOrigin      []string       `name:"cors-origin" placeholder:"ORIGIN" help:"Web pages that may call the API, such as https://app.example.com, or * for all."`
+	AllowedHost     []string       `placeholder:"HOST" help:"Host names to answer to, besides localhost and the gateway's own address. Default: no others with no auth on loopback, else any."`
+}
+
+type tlsFlags struct {
+	TLSCertFile      string `name:"tls-cert-file" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate chain. A renewed one is picked up."`
+	TLSKeyFile       string `name:"tls-key-file" placeholder:"FILE" help:"The key of --tls-cert-file."`
+	BrokerCAFile     string `name:"broker-ca-file" placeholder:"FILE" help:"CAs to trust for a stomp+tls:// broker. Default: the system's."`
+	BrokerCertFile   string `placeholder:"FILE" help:"Client certificate to show the broker. A renewed one is picked up."`
+	BrokerKeyFile    string `placeholder:"FILE" help:"The key of --broker-cert-file."`
+	BrokerSkipVerify bool   `help:"Accept any certificate from the broker. For trials only."`
 }
 
 type timingFlags struct {
@@ -70,9 +97,11 @@ type limitFlags struct {
 }
 
 type diagnosisFlags struct {
-	LogLevel    string `enum:"debug,info,warn,error" default:"info" help:"debug, info, warn or error."`
-	LogFormat   string `enum:"text,json" default:"text" help:"text or json. The log goes to standard error."`
-	PprofListen string `placeholder:"ADDRESS" help:"Serve Go's profiles under /debug/pprof/ at this loopback address."`
+	LogLevel     string  `enum:"debug,info,warn,error" default:"info" help:"debug, info, warn or error."`
+	LogFormat    string  `enum:"text,json" default:"text" help:"text or json. The log goes to standard error."`
+	PprofListen  string  `placeholder:"ADDRESS" help:"Serve Go's profiles under /debug/pprof/ at this loopback address."`
+	OTLPEndpoint string  `name:"otlp-endpoint" placeholder:"URL" help:"Send traces to this OTLP/HTTP collector, such as http://localhost:4318."`
+	TraceSample  float64 `default:"1" help:"Share of requests with no traceparent that are traced, from 0 to 1."`
 }
 
 // errAnswered means that the command line asked only for help or the version, which has been printed.

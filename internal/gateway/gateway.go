@@ -9,12 +9,15 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"stompgate/internal/broker"
 	"stompgate/internal/httpapi"
+	"stompgate/internal/observe"
 	"stompgate/internal/session"
 	"stompgate/internal/txn"
 )
@@ -27,11 +30,19 @@ const (
 
 // Run runs the command until ctx ends, then shuts down in good order. An error is one line that names its cause.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	return RunWithHurry(ctx, nil, args, stdout, stderr)
+	return RunWithSignals(ctx, Signals{}, args, stdout, stderr)
 }
 
-// RunWithHurry is Run, but skips what is left of the shutdown's grace once hurry is closed.
-func RunWithHurry(ctx context.Context, hurry <-chan struct{}, args []string, stdout, stderr io.Writer) error {
+// Signals are what an operator can tell a running gateway, besides to stop. Either may be nil.
+type Signals struct {
+	// Hurry, once closed, skips what is left of the shutdown's grace.
+	Hurry <-chan struct{}
+	// Reload makes it read its keys, rules and certificates again.
+	Reload <-chan os.Signal
+}
+
+// RunWithSignals is Run for a gateway that is its own process.
+func RunWithSignals(ctx context.Context, signals Signals, args []string, stdout, stderr io.Writer) error {
 	f, command, err := parseFlags(args, stdout, stderr)
 	switch {
 	case errors.Is(err, errAnswered):
@@ -40,22 +51,36 @@ func RunWithHurry(ctx context.Context, hurry <-chan struct{}, args []string, std
 		return err
 	case command == "healthcheck":
 		return healthcheck(ctx, f)
+	case command == "key <caller>":
+		return makeKey(f, stdout, stderr)
 	}
 	if err := f.check(); err != nil {
 		return err
 	}
-	g := &gateway{flags: f, logger: newLogger(f, stderr), pools: newPools(f), failed: make(chan error, 1)}
+	metrics := observe.NewMetrics()
+	g := &gateway{flags: f, logger: newLogger(f, stderr), pools: newPools(f, metrics), metrics: metrics, failed: make(chan error, 1)}
 	defer g.close()
 	if err := g.start(ctx); err != nil {
 		return err
 	}
 	g.announce(stdout)
-	select {
-	case <-ctx.Done():
-	case err = <-g.failed:
-	}
-	g.drain(hurry)
+	err = g.await(ctx, signals.Reload)
+	g.drain(signals.Hurry)
 	return err
+}
+
+// await returns when it is time to stop.
+func (g *gateway) await(ctx context.Context, reload <-chan os.Signal) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-g.failed:
+			return err
+		case <-reload:
+			g.reload()
+		}
+	}
 }
 
 type gateway struct {
@@ -69,6 +94,12 @@ type gateway struct {
 	transactions *txn.Manager
 	api          *httpapi.API
 	server       *http.Server
+
+	metrics *observe.Metrics
+	tracer  *observe.Tracer // nil unless spans are recorded
+
+	reloadables  []reloadable
+	reloadFailed atomic.Bool
 
 	url, embeddedAddress, profilesAddress string
 
@@ -117,7 +148,10 @@ func (g *gateway) announce(out io.Writer) {
 	if g.profilesAddress != "" {
 		fmt.Fprintf(out, "Profiles: http://%s/debug/pprof/\n", g.profilesAddress)
 	}
-	fmt.Fprintf(out, "Open %s/ in a browser, or try:\n  curl %s/v1/queues/orders/messages -d hello\n", g.url, g.url)
+	credentials := map[string]string{
+		authBroker: " -u NAME", authToken: ` -H "Authorization: Bearer $KEY"`, authOIDC: ` -H "Authorization: Bearer $TOKEN"`,
+	}[g.flags.Auth]
+	fmt.Fprintf(out, "Open %s/ in a browser, or try:\n  curl %s/v1/queues/orders/messages -d hello%s\n", g.url, g.url, credentials)
 }
 
 // drain stops handing out messages, and goes on serving so that workers can settle those that they hold.
@@ -156,4 +190,7 @@ func (g *gateway) close() {
 		_ = listener.Close() // already closed if its server ever ran
 	}
 	g.servers.Wait()
+	if g.tracer != nil { // last, to have the spans of the last requests
+		_ = g.tracer.Close() // it logs what it cannot send
+	}
 }

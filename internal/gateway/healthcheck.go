@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,21 +16,32 @@ const healthcheckTimeout = 3 * time.Second
 func healthcheck(ctx context.Context, f *flags) error {
 	ctx, cancel := context.WithTimeout(ctx, healthcheckTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+reachable(f.Listen)+"/healthz", nil)
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
+	status, err := askHealth(ctx, f.scheme(), f.Listen)
+	if status == http.StatusBadRequest {
+		// A container's health check sees the gateway's variables, but not a --tls-cert-file among its arguments.
+		status, err = askHealth(ctx, "https", f.Listen)
 	}
-	// Not the default transport, which would send this to $HTTP_PROXY.
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	if err == nil && status != http.StatusOK {
+		err = fmt.Errorf("/healthz answered %d %s", status, http.StatusText(status))
+	}
+	return err
+}
+
+func askHealth(ctx context.Context, scheme, listen string) (status int, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+reachable(listen)+"/healthz", nil)
+	if err != nil {
+		return 0, fmt.Errorf("--listen: %w", err)
+	}
+	request.Host = "localhost" // passes any --allowed-host
+	// Not the default transport, which would send this to $HTTP_PROXY. The certificate is for the gateway's
+	// public name, not this address, and the request holds nothing to protect.
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 	response, err := client.Do(request)
 	if err != nil {
-		return fmt.Errorf("the gateway does not answer: %w", err)
+		return 0, fmt.Errorf("the gateway does not answer: %w", err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered %s", request.URL, response.Status)
-	}
-	return nil
+	return response.StatusCode, nil
 }
 
 // reachable turns an address that listens everywhere into one that a client on this machine can dial.

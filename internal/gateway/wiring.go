@@ -11,9 +11,9 @@ import (
 	"os"
 	"time"
 
-	"stompgate/internal/auth"
 	"stompgate/internal/httpapi"
 	"stompgate/internal/ids"
+	"stompgate/internal/observe"
 	"stompgate/internal/quota"
 	"stompgate/internal/session"
 	"stompgate/internal/txn"
@@ -27,16 +27,21 @@ type pools struct {
 	receivedBytes, outgoingBytes *quota.Pool
 }
 
-func newPools(f *flags) pools {
-	pool := func(limit int64) *quota.Pool { return quota.New(limit, f.callerShare()) }
+func newPools(f *flags, metrics *observe.Metrics) pools {
+	pool := func(name string, limit int64) *quota.Pool {
+		p := quota.New(limit, f.callerShare())
+		metrics.Gauge("pool_used", "How much of a shared limit is in use.", p.Used, "pool", name)
+		metrics.Gauge("pool_limit", "The size of a shared limit.", func() int64 { return limit }, "pool", name)
+		return p
+	}
 	return pools{
-		connections:   pool(int64(f.MaxConnections)),
-		waiting:       pool(int64(f.MaxWaiting)),
-		transactions:  pool(int64(f.MaxTransactions)),
-		keyed:         pool(int64(f.MaxKeyedOutcomes)),
-		keyedBytes:    pool(int64(f.MaxKeyedBytes)),
-		receivedBytes: pool(int64(f.MaxHeldBytes) / 2),
-		outgoingBytes: pool(int64(f.MaxHeldBytes) / 2),
+		connections:   pool("broker_connections", int64(f.MaxConnections)),
+		waiting:       pool("waiting_receivers", int64(f.MaxWaiting)),
+		transactions:  pool("open_transactions", int64(f.MaxTransactions)),
+		keyed:         pool("keyed_outcomes", int64(f.MaxKeyedOutcomes)),
+		keyedBytes:    pool("keyed_bytes", int64(f.MaxKeyedBytes)),
+		receivedBytes: pool("received_bytes", int64(f.MaxHeldBytes)/2),
+		outgoingBytes: pool("outgoing_bytes", int64(f.MaxHeldBytes)/2),
 	}
 }
 
@@ -52,11 +57,17 @@ func newLogger(f *flags, out io.Writer) *slog.Logger {
 // start builds the gateway from the bottom up, so that close, which goes backwards, ends transactions before
 // sessions and sessions before the broker. HTTP goes last of all, so that every request gets its true answer.
 func (g *gateway) start(ctx context.Context) error {
+	tlsConfig, tlsErr := g.serverTLS()
+	guard, guardErr := g.newGuard()
+	authenticator, authErr := g.newAuthenticator(ctx)
+	if err := cmp.Or(tlsErr, guardErr, authErr, g.startTracer(ctx)); err != nil {
+		return err
+	}
 	listener, err := g.listen(ctx, "--listen", g.flags.Listen)
 	if err != nil {
 		return err
 	}
-	g.url = "http://" + reachable(listener.Addr().String())
+	g.url = g.flags.scheme() + "://" + reachable(listener.Addr().String())
 	if err := g.startProfiles(ctx); err != nil {
 		return err
 	}
@@ -65,11 +76,21 @@ func (g *gateway) start(ctx context.Context) error {
 	}
 	g.startCore(listener.Addr())
 	g.api = httpapi.New(httpapi.Config{
-		Broker: g.broker, Sessions: g.sessions, Transactions: g.transactions, Auth: auth.None(),
+		Broker: g.broker, Sessions: g.sessions, Transactions: g.transactions, Auth: authenticator,
 		Bounds: g.flags.bounds(), RequestBytes: g.pools.outgoingBytes, Web: web.Handler(), Logger: g.logger,
+		Metrics: g.metrics.Handler(), Stamp: g.stamp,
+		Middleware: []func(http.Handler) http.Handler{observe.NewRequests(g.metrics, g.tracer, g.logger).Middleware, guard},
 	})
+	g.exposeState()
+	g.warnOfExposure()
 	g.server = g.api.Server()
-	g.goServe("the HTTP server", func() error { return g.server.Serve(listener) })
+	g.server.TLSConfig = tlsConfig
+	g.goServe("the HTTP server", func() error {
+		if tlsConfig != nil {
+			return g.server.ServeTLS(listener, "", "")
+		}
+		return g.server.Serve(listener)
+	})
 	return nil
 }
 
@@ -89,6 +110,7 @@ func (g *gateway) startCore(address net.Addr) {
 		MaxBodyBytes: int64(f.MaxBodyBytes), MaxTransactionBytes: int64(f.MaxRequestBytes),
 		HistoryBytes: int64(f.MaxHistoryBytes) / 2, Retention: time.Duration(f.Retention),
 		Open: g.pools.transactions, Keyed: g.pools.keyed, KeyedBytes: g.pools.keyedBytes, QueuedBytes: g.pools.outgoingBytes,
+		OnCommit: g.countCommit,
 	})
 	g.onClose(g.transactions.Close)
 }

@@ -1,0 +1,52 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/observe"
+	"stompgate/internal/txn"
+)
+
+func (g *gateway) startTracer(ctx context.Context) (err error) {
+	f := g.flags
+	if !(f.TraceSample >= 0 && f.TraceSample <= 1) {
+		return errors.New("--trace-sample is a share, from 0 to 1")
+	}
+	if f.OTLPEndpoint != "" {
+		g.tracer, err = observe.NewTracer(ctx, observe.TracerConfig{
+			Endpoint: f.OTLPEndpoint, SampleRatio: f.TraceSample, Version: version(), Logger: g.logger,
+		})
+	}
+	return err
+}
+
+func (g *gateway) stamp(ctx context.Context, message *broker.Message) {
+	observe.Stamp(ctx, message, g.flags.MaxHeaders, int(g.flags.MaxHeaderBytes))
+}
+
+func (g *gateway) countCommit(state txn.State, guarantee broker.Guarantee, took time.Duration) {
+	g.metrics.CountCommit(string(state), string(guarantee), took)
+}
+
+// exposeState adds the metrics that are read at a scrape, and so cost a request nothing.
+func (g *gateway) exposeState() {
+	m, stats := g.metrics, g.sessions.Stats
+	m.Gauge("build_info", "Always 1.", func() int64 { return 1 }, "version", version())
+	m.Gauge("broker_up", "1 while the broker can be reached.", func() int64 { return oneIf(g.broker.Ready() == nil) })
+	m.Gauge("reload_failed", "1 if the last SIGHUP found a mistake in a file.", func() int64 { return oneIf(g.reloadFailed.Load()) })
+	m.Gauge("http_requests_in_flight", "Authenticated requests being served, polls and streams included.", g.api.InFlight)
+	m.Gauge("sessions", "Broker connections that receive.", func() int64 { return stats().Sessions })
+	m.Gauge("leases", "Deliveries that clients hold.", func() int64 { return stats().Leases })
+	m.Counter("leases_expired_total", "Leases that ended unsettled.", func() int64 { return stats().Expired })
+	m.Counter("dead_letters_total", "Messages moved to a dead-letter queue.", func() int64 { return stats().DeadLetters })
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
