@@ -2,7 +2,7 @@
 
 /** @import { Problem } from "../types.js" */
 import { noteGatewayTime } from "./clock.js";
-import { askForCredentials, currentCredentials } from "./credentials.js";
+import { askForCredentials, currentCredentials, forgetCredentials } from "./credentials.js";
 import { curlLine } from "./curl.js";
 import { logRequest } from "./requests.js";
 
@@ -36,7 +36,9 @@ export class Failure extends Error {
    * @returns {Failure}
    */
   static of(problem) {
-    return new Failure(problem.title, problem.detail, problem);
+    // “Lease lost” says more than the status's own title, “Gone”.
+    const words = problem.code.replaceAll("_", " ");
+    return new Failure(words.charAt(0).toUpperCase() + words.slice(1), problem.detail, problem);
   }
 }
 
@@ -116,7 +118,10 @@ export async function request(call) {
 
     const failure = response ? await failureOf(response) : noAnswer();
     entry?.finish(response?.status, failure.message);
-    if (response?.status !== 401 || call.background) throw failure;
+    if (response?.status !== 401) throw failure;
+    // Trying them again would run into the gateway's limit on failed logins.
+    forgetCredentials(credentials);
+    if (call.background) throw failure;
     const challenge = response.headers.get("WWW-Authenticate") ?? "";
     if (!(await askForCredentials(challenge, credentials ? failure.message : ""))) throw failure;
   }

@@ -82,7 +82,6 @@ export async function startBrokerPanel() {
   await check(false);
   for (;;) {
     await new Promise((resolve) => setTimeout(resolve, checkInterval));
-    // Asking again with refused credentials would run into the limit on failed logins.
     if (!document.hidden && signIn.hidden) await check(true);
   }
 }

@@ -22,14 +22,22 @@ export function currentCredentials() {
 }
 
 /**
+ * @param {Credentials | undefined} refused they may have been replaced while their request was on its way
+ * @returns {void}
+ */
+export function forgetCredentials(refused) {
+  if (credentials === refused) credentials = undefined;
+}
+
+/**
  * Requests that are refused together share one dialog.
  * @param {string} challenge the WWW-Authenticate header
  * @param {string} reason why the last credentials were refused, if there were any
- * @returns {Promise<boolean>} whether any were entered
+ * @returns {Promise<boolean>} whether there are new ones to try
  */
 export function askForCredentials(challenge, reason) {
   if (question) return question.answer;
-  credentials = undefined;
+  if (credentials) return Promise.resolve(true);
   basic = /^basic\b/i.test(challenge);
   user.required = basic;
   find("#credentials-user-field", HTMLElement).hidden = !basic;

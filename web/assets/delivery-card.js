@@ -76,11 +76,13 @@ export class DeliveryCard {
   render(transaction) {
     this.#transaction = transaction;
     const leased = isLeased(this.#held);
+    const owner = this.#held.delivery.transaction;
     this.root.dataset.state = this.#held.delivery.state;
     this.#part("status").replaceChildren(...statusOf(this.#held));
+    if (owner) this.#part("status").append(element("span", "", "in ", element("code", "", owner)));
     setVisible(this.#part("actions"), leased, this.root);
     for (const name of ["ack", "nack", "reject"]) {
-      setVisible(this.#button(name), !this.#held.delivery.transaction, this.root);
+      setVisible(this.#button(name), !owner, this.root);
       this.#button(name).classList.toggle("staged", transaction !== undefined);
     }
     this.renderLease();
@@ -88,8 +90,7 @@ export class DeliveryCard {
 
   /** @returns {void} */
   renderLease() {
-    const { transaction, lease_expires_at } = this.#held.delivery;
-    const remaining = transaction ? `held by ${transaction}` : `lease ends in ${countdown(lease_expires_at)}`;
+    const remaining = `lease ends in ${countdown(this.#held.delivery.lease_expires_at)}`;
     setText(this.#part("lease"), isLeased(this.#held) ? remaining : "");
   }
 }

@@ -105,7 +105,7 @@ function openScene(order, transaction) {
   if (!transaction.operations.some(({ queue }) => queue === invoices.name)) {
     return {
       step: 4,
-      headline: `acknowledged is ${order.delivery.acknowledged} at once, but state is still RECEIVED.`,
+      headline: `“acknowledged” is ${order.delivery.acknowledged} at once, but “state” is still RECEIVED.`,
       text: "The gateway has noted what you want. The broker keeps the order until you commit.",
       next: {
         label: "Add the invoice",
@@ -116,7 +116,7 @@ function openScene(order, transaction) {
   return {
     step: 5,
     headline: "The invoice is in the transaction, and nobody can see it.",
-    text: "Commit to ack the order and publish the invoice as one step. Or abort, as a failing worker would, and see that nothing is lost.",
+    text: "Commit to ack the order and publish the invoice. Or abort, as a failing worker would, and lose nothing.",
     next: { label: "Commit", act: () => commit(transaction) },
     other: { label: "Abort", act: () => abort(transaction, false) },
   };
@@ -165,7 +165,7 @@ export function currentScene() {
     step: 2,
     headline: aborted ? "Aborted: no invoice appeared, and the order is still yours." : "The order is yours, for as long as its lease lasts.",
     text: aborted
-      ? "acknowledged is false again, as if nothing had happened. Try once more, and commit this time."
+      ? "“acknowledged” is false again, as if nothing had happened. Try once more, and commit this time."
       : "Two things must now happen together: the order is acked, and its invoice is sent.",
     next: { label: "Open a transaction", act: openAndWatch },
   };

@@ -11,7 +11,6 @@ import { setOperations, setTone, toneOf } from "./views.js";
 const panel = find("#transaction", HTMLElement);
 const state = find("#transaction-state", HTMLElement);
 const facts = find("#transaction-facts", HTMLElement);
-const openButton = find("#transaction-open", HTMLButtonElement);
 const release = find("#transaction-release", HTMLInputElement);
 const remaining = element("dd", "");
 
@@ -60,12 +59,12 @@ function render() {
   setOperations(find("#transaction-operations", HTMLElement), transaction);
   setText(find("#transaction-meaning", HTMLElement), meaningOf(transaction));
   setVisible(find("#transaction-ending", HTMLElement), open, panel);
-  setVisible(openButton, !open, panel);
+  setVisible(find("#transaction-opening", HTMLElement), !open, panel);
 }
 
 /** @returns {void} */
 export function startTransactionPanel() {
-  onPress(openButton, begin);
+  onPress(find("#transaction-open", HTMLButtonElement), begin);
   onPress(find("#transaction-commit", HTMLButtonElement), async () => store.transaction && commit(store.transaction));
   onPress(find("#transaction-abort", HTMLButtonElement), async () => store.transaction && abort(store.transaction, release.checked));
   onChange(render);

@@ -50,8 +50,8 @@ export function statusOf({ delivery: { state, acknowledged }, forgotten }) {
   if (forgotten) return [element("span", "", "The gateway no longer remembers this delivery.")];
   const ackTone = state === "RECEIVED" ? "pending" : "good";
   return [
-    element("span", "state", "state ", badge(state, toneOf[state])),
-    element("span", "acknowledged", "acknowledged ", badge(String(acknowledged), acknowledged ? ackTone : undefined)),
+    element("span", "", "state ", badge(state, toneOf[state])),
+    element("span", "", "acknowledged ", badge(String(acknowledged), acknowledged ? ackTone : undefined)),
   ];
 }
 

@@ -1,0 +1,214 @@
+// Package web_test drives the demo page and the API reference in Chromium.
+package web_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"stompgate/internal/testkit/gatewaytest"
+	"stompgate/internal/testkit/need"
+)
+
+// One browser serves every test. Each gateway has its own port, so its tab shares no storage with another's.
+var browser struct {
+	once   sync.Once
+	ctx    context.Context
+	cancel func()
+	err    error
+}
+
+func TestMain(m *testing.M) {
+	gatewaytest.Main(m, func() {
+		if browser.cancel != nil {
+			browser.cancel()
+		}
+	})
+}
+
+func chromiumPath(t *testing.T) string {
+	if path := os.Getenv("STOMPGATE_TEST_CHROMIUM"); path != "" {
+		return path
+	}
+	for _, name := range []string{"chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	return need.Program(t, "chromium", "chromium")
+}
+
+func startBrowser(path string) {
+	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
+		chromedp.ExecPath(path),
+		chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("hide-scrollbars", true),
+		// No name resolves, so neither the browser nor a page can reach anything but the test's own servers.
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("no-proxy-server", true),
+	)
+	allocator, cancelAllocator := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, cancel := chromedp.NewContext(allocator)
+	browser.ctx, browser.cancel = ctx, func() { cancel(); cancelAllocator() }
+	browser.err = chromedp.Do(ctx)
+}
+
+// tab is one page. When its test ends, any console error that was not expected fails it.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+
+	mu       sync.Mutex
+	errors   []string
+	expected []string
+}
+
+func open(t *testing.T, url string) *tab {
+	t.Helper()
+	path := chromiumPath(t)
+	browser.once.Do(func() { startBrowser(path) })
+	if browser.err != nil {
+		t.Fatal(browser.err)
+	}
+	ctx, cancel := chromedp.NewContext(browser.ctx)
+	p := &tab{t: t, ctx: ctx}
+	console := chromedp.Console(ctx)
+	var reader sync.WaitGroup
+	reader.Go(func() {
+		for message, err := range console {
+			if err != nil {
+				return
+			}
+			p.note(message)
+		}
+	})
+	t.Cleanup(func() {
+		cancel()
+		reader.Wait()
+		for _, message := range p.errors {
+			if !slices.ContainsFunc(p.expected, func(part string) bool { return strings.Contains(message, part) }) {
+				t.Errorf("in the console: %s", message)
+			}
+		}
+	})
+	p.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(url))
+	return p
+}
+
+func (p *tab) note(message chromedp.ConsoleMessage) {
+	if message.IsException() || message.Type == chromedp.ConsoleError || message.Type == chromedp.ConsoleWarning {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.errors = append(p.errors, message.String()+" at "+message.URL)
+	}
+}
+
+// expectRefusal allows the line that Chromium itself logs for a response with that status.
+func (p *tab) expectRefusal(status int) {
+	p.expected = append(p.expected, fmt.Sprintf("responded with a status of %d", status))
+}
+
+func run[T any](p *tab, action chromedp.Action[T]) T {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.ctx, gatewaytest.Patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return result
+}
+
+func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	run(p, chromedp.Steps(steps...))
+}
+
+// eval fills each %s of script with a JavaScript string.
+func eval[T any](p *tab, script string, texts ...string) T {
+	p.t.Helper()
+	literals := make([]any, len(texts))
+	for i, text := range texts {
+		literal, _ := json.Marshal(text)
+		literals[i] = string(literal)
+	}
+	return run(p, chromedp.Evaluate[T](fmt.Sprintf(script, literals...), chromedp.EvalAwaitPromise))
+}
+
+// text is what a user can read in the first match of selector: nothing if that is hidden or missing.
+func (p *tab) text(selector string) string {
+	p.t.Helper()
+	return eval[string](p, `((e) => e?.checkVisibility() ? e.innerText : "")(document.querySelector(%s))`, selector)
+}
+
+func (p *tab) count(selector string) int {
+	p.t.Helper()
+	return eval[int](p, `document.querySelectorAll(%s).length`, selector)
+}
+
+func (p *tab) until(what string, done func() bool) {
+	p.t.Helper()
+	for deadline := time.Now().Add(gatewaytest.Patience); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			p.t.Fatalf("gave up waiting until %s. The page reads:\n%s", what, p.text("body"))
+		}
+	}
+}
+
+// see waits until selector shows every part, with any white space as one space.
+func (p *tab) see(selector string, parts ...string) {
+	p.t.Helper()
+	p.until(fmt.Sprintf("%s shows %q", selector, parts), func() bool {
+		text := strings.Join(strings.Fields(p.text(selector)), " ")
+		return text != "" && !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) })
+	})
+}
+
+// idle waits until the last action has ended, since a press during one is ignored and the layout may still move.
+func (p *tab) idle() {
+	p.t.Helper()
+	p.until("the page is idle", func() bool {
+		return p.count("button[aria-disabled]") == 0 || p.count("dialog[open]") == 1
+	})
+}
+
+func (p *tab) click(selector string) {
+	p.t.Helper()
+	p.idle()
+	p.until(selector+" can be clicked", func() bool {
+		return eval[bool](p, `((e) => {
+			e?.scrollIntoView({block: "center"});
+			const box = e?.getBoundingClientRect();
+			return !!e && e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
+		})(document.querySelector(%s))`, selector)
+	})
+	p.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func (p *tab) fill(selector, value string) {
+	p.t.Helper()
+	eval[bool](p, `((e) => { e.value = %s; return e.dispatchEvent(new Event("change", {bubbles: true})); })(document.querySelector(%s))`,
+		value, selector)
+}
+
+// screenshot writes name.png in the folder STOMPGATE_TEST_SCREENSHOTS, if that is set.
+func (p *tab) screenshot(name string) {
+	p.t.Helper()
+	if dir := os.Getenv("STOMPGATE_TEST_SCREENSHOTS"); dir != "" {
+		if err := os.WriteFile(filepath.Join(dir, name+".png"), run(p, chromedp.FullScreenshot(100)), 0o644); err != nil {
+			p.t.Fatal(err)
+		}
+	}
+}

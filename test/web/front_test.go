@@ -1,0 +1,66 @@
+package web_test
+
+import (
+	"io"
+	"log"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+// front is a reverse proxy before a gateway. It also serves the gateway under /mounted/.
+type front struct {
+	*httptest.Server
+	// losing makes it pass requests on, but answer as a proxy does that has lost the gateway.
+	losing atomic.Bool
+
+	mu    sync.Mutex
+	calls map[string]int
+}
+
+func startFront(t *testing.T, gateway string) *front {
+	target, err := url.Parse(gateway)
+	if err != nil {
+		t.Fatal(err)
+	}
+	transport := &http.Transport{}
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport, proxy.ErrorLog = transport, log.New(io.Discard, "", 0)
+
+	f := &front{calls: map[string]int{}}
+	mux := http.NewServeMux()
+	mux.Handle("/mounted/", http.StripPrefix("/mounted", proxy))
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/v1/") {
+			f.mu.Lock()
+			f.calls[r.Method+" "+r.URL.Path]++
+			f.mu.Unlock()
+		}
+		if f.losing.Load() {
+			proxy.ServeHTTP(httptest.NewRecorder(), r)
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	})
+	f.Server = httptest.NewServer(mux)
+	t.Cleanup(func() {
+		f.CloseClientConnections()
+		f.Close()
+		transport.CloseIdleConnections()
+	})
+	return f
+}
+
+// apiCalls counts the requests to /v1 by method and path, leaving out those under /mounted/.
+func (f *front) apiCalls() map[string]int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return maps.Clone(f.calls)
+}

@@ -1,0 +1,157 @@
+package web_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"stompgate/internal/testkit/gatewaytest"
+)
+
+func (p *tab) guide(label string) {
+	p.t.Helper()
+	p.see("#guide-next", label)
+	p.click("#guide-next")
+}
+
+func (p *tab) guideUpToCommit() {
+	p.t.Helper()
+	p.guide("Open a transaction")
+	p.see("#stage-transaction", "OPEN")
+	p.see("#stage-input", "state RECEIVED", "acknowledged false")
+	p.guide("Add the ack")
+	p.see("#stage-input", "state RECEIVED", "acknowledged true")
+	p.guide("Add the invoice")
+	p.see("#stage-transaction", "ack from demo.orders", "send to demo.invoices")
+	p.see("#stage-output", "watching", "has not arrived")
+}
+
+func receive(t *testing.T, client *gatewaytest.Client, queue, wait string) []gatewaytest.Delivery {
+	t.Helper()
+	return client.Post(t, "/v1/queues/"+queue+"/receive?max=10&wait="+wait, nil).Deliveries(t)
+}
+
+func wantEmpty(t *testing.T, client *gatewaytest.Client, queue string) {
+	t.Helper()
+	if left := receive(t, client, queue, "0"); len(left) > 0 {
+		t.Fatalf("%s should be empty, but holds %q", queue, left[0].Text())
+	}
+}
+
+func (p *tab) abortThenCommit(client *gatewaytest.Client, broker, guarantee string) {
+	t := p.t
+	p.see("#broker", broker, guarantee)
+	p.guide("Send an order")
+	p.guide("Receive it")
+	p.guideUpToCommit()
+
+	p.click("#guide-other")
+	p.see("#stage-transaction", "ABORTED")
+	p.see("#stage-input", "state RECEIVED", "acknowledged false")
+	p.see("#guide-headline", "no invoice appeared")
+
+	p.guideUpToCommit()
+	p.guide("Commit")
+	p.see("#stage-input", "state ACK", "acknowledged true")
+	p.see("#stage-output", "INV-42")
+	p.see("#guide-text", "This commit was "+guarantee)
+	p.screenshot("committed-" + guarantee)
+
+	p.guide("Ack the invoice")
+	p.see(newest, "demo.invoices", "state ACK")
+	// The aborted transaction's invoice would have come first, on the same stream.
+	if got := p.count(".delivery"); got != 2 {
+		t.Errorf("the page received %d messages, want one order and one invoice", got)
+	}
+	p.see("#guide-next", "Send an order")
+	wantEmpty(t, client, "demo.orders")
+	wantEmpty(t, client, "demo.invoices")
+}
+
+func TestGuideAbortsThenCommits(t *testing.T) {
+	gateway := gatewaytest.Start(t)
+	open(t, gateway.URL).abortThenCommit(gateway.Client, "in memory only", "atomic")
+}
+
+func TestGuideNeedsOnlyAKeyboard(t *testing.T) {
+	p := open(t, gatewaytest.Start(t).URL)
+	p.see("#broker", "atomic")
+	for range 10 {
+		if eval[string](p, `document.activeElement.id`) != "guide-next" {
+			p.do(chromedp.KeyEvent(kb.Tab))
+		}
+	}
+	for _, label := range []string{"Send an order", "Receive it", "Open a transaction", "Add the ack", "Add the invoice", "Commit"} {
+		p.see("#guide-next:focus", label)
+		p.idle()
+		p.do(chromedp.KeyEvent(kb.Enter))
+	}
+	p.see("#stage-output", "INV-42")
+}
+
+func TestGuideFollowsTheWorkbench(t *testing.T) {
+	p := open(t, gatewaytest.Start(t).URL)
+	p.guide("Send an order")
+	p.guide("Receive it")
+	p.click(newest + " [data-part=nack]")
+	p.guide("Receive it again")
+	p.see(newest, "attempt 2")
+	p.guideUpToCommit()
+	p.click("#transaction-commit")
+	p.see("#guide-headline", "only now does the invoice appear")
+}
+
+func TestOpeningThePageConsumesNothing(t *testing.T) {
+	gateway := gatewaytest.Start(t)
+	queues := []string{"demo.orders", "demo.invoices", "demo.inbox"}
+	for _, queue := range queues {
+		gateway.Post(t, "/v1/queues/"+queue+"/messages", "waiting").Want(t, http.StatusOK)
+	}
+	front := startFront(t, gateway.URL)
+	p := open(t, front.URL)
+	p.see("#broker", "atomic")
+
+	if calls := front.apiCalls(); len(calls) != 1 || calls["GET /v1/broker"] == 0 {
+		t.Errorf("the page asked for %v, want only GET /v1/broker", calls)
+	}
+	for _, queue := range queues {
+		if got := receive(t, gateway.Client, queue, "10s"); len(got) != 1 || got[0].Attempt != 1 {
+			t.Errorf("%s gave %+v, want its message for the first time", queue, got)
+		}
+	}
+}
+
+func TestPageFitsEveryWidthInLightAndDark(t *testing.T) {
+	p := open(t, gatewaytest.Start(t).URL)
+	look := func(moment string) {
+		p.idle()
+		backgrounds := map[string]bool{}
+		for _, scheme := range []string{"light", "dark"} {
+			features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
+			if _, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
+				t.Fatal(err)
+			}
+			backgrounds[eval[string](p, `getComputedStyle(document.body).backgroundColor`)] = true
+			for _, width := range []int64{320, 390, 800, 1280} {
+				p.do(chromedp.EmulateViewport(width, 900))
+				if used := eval[int64](p, `document.documentElement.scrollWidth`); used > width {
+					t.Errorf("%s: the page is %d px wide in a window of %d", moment, used, width)
+				}
+				p.screenshot(fmt.Sprintf("%s-%s-%d", moment, scheme, width))
+			}
+		}
+		if len(backgrounds) != 2 {
+			t.Errorf("light and dark have the same background: %v", backgrounds)
+		}
+	}
+	p.see("#broker", "atomic")
+	look("start")
+	p.guide("Send an order")
+	p.guide("Receive it")
+	p.guideUpToCommit()
+	look("open")
+}
