@@ -120,6 +120,9 @@ func checkSchema(name string, document []byte) error {
 
 // findRoute matches the escaped path, so that %2F in a name stays in one segment.
 func findRoute(spec *openapi3.T, method, path string) *routers.Route {
+	if method == http.MethodHead {
+		method = http.MethodGet
+	}
 	for template, item := range spec.Paths.Map() {
 		if operation := item.Operations()[method]; operation != nil && matches(template, path) {
 			return &routers.Route{Spec: spec, Path: template, PathItem: item, Method: method, Operation: operation}

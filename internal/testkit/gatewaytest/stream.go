@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -28,23 +29,37 @@ type Stream struct {
 // Stream opens an event stream, which is closed when the test ends.
 func (c *Client) Stream(tb testing.TB, path string, headers ...string) *Stream {
 	tb.Helper()
-	ctx, cancel := context.WithCancel(context.Background())
-	tb.Cleanup(cancel)
-	defer time.AfterFunc(Patience, cancel).Stop()
-	resp, err := c.open(ctx, http.MethodGet, path, nil, headers) //nolint:bodyclose // Stream.Close does.
+	s, err := c.TryStream(context.Background(), path, headers...)
 	if err != nil {
 		tb.Fatal(err)
 	}
-	s := &Stream{Header: resp.Header, lines: bufio.NewReader(resp.Body), cancel: cancel, body: resp.Body}
 	tb.Cleanup(s.Close)
+	return s
+}
+
+// TryStream is Stream for other goroutines. The stream lasts until Close, or until ctx ends.
+func (c *Client) TryStream(ctx context.Context, path string, headers ...string) (*Stream, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer time.AfterFunc(Patience, cancel).Stop()
+	resp, err := c.open(ctx, http.MethodGet, path, nil, headers) //nolint:bodyclose // Stream.Close does.
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	s := &Stream{Header: resp.Header, lines: bufio.NewReader(resp.Body), cancel: cancel, body: resp.Body}
 	if resp.StatusCode != http.StatusOK || !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+		defer s.Close()
 		answer, err := readResponse(ctx, resp)
-		tb.Fatalf("want an event stream, but %v (%v)", answer, err)
+		if err != nil {
+			return nil, err
+		}
+		return nil, fmt.Errorf("want an event stream, but %s", answer)
 	}
 	if err := checkResponse(ctx, resp.Request, &Response{Status: resp.StatusCode, Header: resp.Header}); err != nil {
-		tb.Fatalf("%v: GET %s: %v", ErrBreaksContract, path, err)
+		s.Close()
+		return nil, fmt.Errorf("%w: GET %s: %w", ErrBreaksContract, path, err)
 	}
-	return s
+	return s, nil
 }
 
 // Next returns the next event or keep-alive, and io.EOF when the gateway has ended the stream.

@@ -1,0 +1,103 @@
+package api
+
+import (
+	"net/http"
+	"testing"
+
+	"stompgate/internal/testkit/gatewaytest"
+	"stompgate/internal/testkit/realbroker"
+)
+
+func (on target) declare(t *testing.T, arguments object) source {
+	t.Helper()
+	q := newQueue()
+	if err := on.broker(t).DeclareQueue(t.Context(), q.name(), arguments); err != nil {
+		t.Fatal(err)
+	}
+	return q
+}
+
+func (on target) deleteQueue(t *testing.T, q source) {
+	t.Helper()
+	if err := on.broker(t).DeleteQueue(t.Context(), q.name()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestQueuesThatExistWithOtherArguments(t *testing.T) {
+	where(t, target.rabbitMQ, func(t *testing.T, on target) {
+		g := on.start(t)
+		_, bystander := g.leased("somebody else's")
+		for _, arguments := range []object{{"x-queue-type": "quorum"}, {"x-dead-letter-exchange": "amq.fanout"}} {
+			in, out := on.declare(t, arguments), on.declare(t, arguments)
+			g.send(in, "M")
+			d := g.receive(in)
+			wantEqual(t, "the attempt and the headers", []any{d.Attempt, d.Headers}, []any{1, map[string]string{}})
+			g.wantCommitted(g.run(ackOp(d), sendOp(out, "N")))
+			g.wantContents(out, "N")
+		}
+		g.ack(bystander)
+	})
+}
+
+func TestQueueTypeAppliesToDeadLettersToo(t *testing.T) {
+	where(t, target.rabbitMQ, func(t *testing.T, on target) {
+		g := on.start(t, "--queue-type", "quorum")
+		in, d := g.leased("M")
+		g.post(of(d, "nack?requeue=false"), nil).Want(t, http.StatusOK)
+		for _, q := range []source{in, in.deadLetters()} {
+			var created struct{ Type string }
+			if err := on.broker(t).Manage(t.Context(), http.MethodGet, realbroker.QueuePath(q.name())+"?disable_stats=true", nil, &created); err != nil {
+				t.Fatal(err)
+			}
+			wantEqual(t, "the type of "+q.name(), created.Type, "quorum")
+		}
+	})
+}
+
+func TestQueueDeletedUnderAReceiver(t *testing.T) {
+	where(t, target.rabbitMQ, func(t *testing.T, on target) {
+		g := on.start(t)
+		in, d := g.leased("M", "lease=10m")
+		_, bystander := g.leased("somebody else's")
+		on.deleteQueue(t, in)
+
+		g.awaitState(d, "EXPIRED")
+		g.post(of(d, "ack"), nil).Want(t, http.StatusGone)
+		g.ack(bystander)
+		// Receiving is a use like any other, and creates the queue again.
+		g.wantNothing(in)
+		g.wantContents(in)
+	})
+}
+
+// RabbitMQ confirms a send to a missing queue and drops it, so only the gateway's own periodic check can notice.
+func TestQueueDeletedUnderASenderIsCreatedAgain(t *testing.T) {
+	where(t, func(on target) bool { return on.rabbitMQ() && on.latest() }, func(t *testing.T, on target) {
+		g := on.start(t)
+		out := newQueue()
+		g.send(out, "before")
+		on.deleteQueue(t, out)
+
+		gatewaytest.Eventually(t, "the sender has created the queue again", func() bool {
+			g.send(out, "after")
+			return on.broker(t).Manage(t.Context(), http.MethodGet, realbroker.QueuePath(out.name())+"?disable_stats=true", nil, nil) == nil
+		})
+		g.send(out, "after")
+		wantEqual(t, "the body", g.receive(out).Text(), "after")
+	})
+}
+
+func TestFullQueueNeverCostsTheInput(t *testing.T) {
+	where(t, target.rabbitMQ, func(t *testing.T, on target) {
+		g := on.start(t)
+		full := on.declare(t, object{"x-max-length": 1, "x-overflow": "reject-publish"})
+		g.send(full, "fills it")
+		in, d := g.leased("M")
+
+		g.wantFailure(g.run(ackOp(d), sendOp(full, "N")), http.StatusGatewayTimeout, "outcome_unknown", "UNKNOWN")
+		g.wantState(d, "RECEIVED", false)
+		g.restart()
+		g.wantContents(in, "M")
+	})
+}

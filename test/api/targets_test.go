@@ -1,0 +1,171 @@
+package api
+
+import (
+	"context"
+	"flag"
+	"slices"
+	"sync"
+	"testing"
+
+	"stompgate/internal/testkit/gatewaytest"
+	"stompgate/internal/testkit/linkproxy"
+	"stompgate/internal/testkit/need"
+	"stompgate/internal/testkit/realbroker"
+)
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so more of them should run at once than there are cores. -parallel still wins.
+	if err := flag.Set("test.parallel", "12"); err != nil {
+		panic(err)
+	}
+	gatewaytest.Main(m, func() {
+		for _, shared := range sharedBrokers {
+			if shared.broker != nil {
+				shared.broker.Stop()
+			}
+		}
+	})
+}
+
+// A target is one way to put a broker behind the gateway.
+type target struct {
+	kind    realbroker.Kind
+	version string
+	dialect string
+}
+
+var targets = []target{
+	{need.Embedded, "1.1", "standard"},
+	{need.Embedded, "1.2", "standard"},
+	{realbroker.RabbitMQ3, "1.1", "rabbitmq"},
+	{realbroker.RabbitMQ3, "1.2", "rabbitmq"},
+	{realbroker.RabbitMQ4, "1.1", "rabbitmq"},
+	{realbroker.RabbitMQ4, "1.2", "rabbitmq"},
+	{realbroker.ActiveMQ, "1.1", "activemq"},
+	{realbroker.ActiveMQ, "1.2", "activemq"},
+	{realbroker.ActiveMQ, "1.2", "cautious"},
+}
+
+func (on target) String() string {
+	if on.cautious() {
+		return "cautious-" + on.version
+	}
+	return string(on.kind) + "-" + on.version
+}
+
+func (on target) cautious() bool         { return on.dialect == "cautious" }
+func (on target) embedded() bool         { return on.kind == need.Embedded }
+func (on target) real() bool             { return !on.embedded() }
+func (on target) rabbitMQ() bool         { return on.dialect == "rabbitmq" }
+func (on target) activeMQ() bool         { return on.dialect == "activemq" }
+func (on target) atomic() bool           { return on.embedded() || on.activeMQ() }
+func (on target) atLeastOnce() bool      { return !on.atomic() }
+func (on target) hasSubscriptions() bool { return !on.cautious() }
+
+// latest picks one target for each broker, for a test that is costly and has no bearing on the STOMP version.
+func (on target) latest() bool { return on.version == "1.2" && !on.cautious() }
+
+func (on target) guarantee() string {
+	if on.atomic() {
+		return "atomic"
+	}
+	return "at-least-once"
+}
+
+// everywhere runs a test on every target.
+func everywhere(t *testing.T, test func(*testing.T, target)) {
+	where(t, func(target) bool { return true }, test)
+}
+
+// where runs a test on the targets that it applies to.
+func where(t *testing.T, applies func(target) bool, test func(*testing.T, target)) {
+	t.Parallel()
+	for _, on := range targets {
+		if applies(on) {
+			t.Run(on.String(), func(t *testing.T) {
+				need.Broker(t, on.kind)
+				t.Parallel()
+				test(t, on)
+			})
+		}
+	}
+}
+
+// The logins on every real broker.
+var (
+	admin           = realbroker.Unrestricted(realbroker.AdminName, realbroker.AdminPassword)
+	readOnly        = realbroker.User{Name: "reader", Password: "only-reads", Configure: realbroker.Everything, Read: realbroker.Everything}
+	awkwardPassword = []realbroker.User{
+		realbroker.Unrestricted("colon", "pass:word"),
+		realbroker.Unrestricted("backslash", `pass\word\n\c`),
+		realbroker.Unrestricted("symbols", "p@ss/w%rd#? é"),
+	}
+)
+
+type sharedBroker struct {
+	starting sync.Once
+	broker   *realbroker.Broker
+	err      error
+}
+
+var sharedBrokers = map[realbroker.Kind]*sharedBroker{realbroker.RabbitMQ3: {}, realbroker.RabbitMQ4: {}, realbroker.ActiveMQ: {}}
+
+// broker returns the real broker that all tests share, started on first use. No test may stop it.
+func (on target) broker(t *testing.T) *realbroker.Broker {
+	t.Helper()
+	shared := sharedBrokers[on.kind]
+	shared.starting.Do(func() {
+		options := realbroker.Options{Users: append(slices.Clone(awkwardPassword), readOnly)}
+		shared.broker, shared.err = realbroker.Start(context.Background(), on.kind, options)
+	})
+	if shared.err != nil {
+		t.Fatal(shared.err)
+	}
+	return shared.broker
+}
+
+// address returns a broker that outlives the gateways of a test. The embedded one lives in a gateway of its own.
+func (on target) address(t *testing.T) string {
+	t.Helper()
+	if on.real() {
+		return on.broker(t).Address()
+	}
+	address := need.Address(t)
+	gatewaytest.Start(t, "--embedded-listen", address)
+	return address
+}
+
+// flags points a gateway at the broker at address, or with no address at its own.
+func (on target) flags(address string, login realbroker.User, more ...string) []string {
+	flags := []string{"--stomp-version", on.version}
+	if on.cautious() {
+		flags = append(flags, "--dialect", "cautious")
+	}
+	if address != "" {
+		flags = append(flags, "--broker", realbroker.URL(address, login.Name, login.Password))
+	}
+	return append(flags, more...)
+}
+
+// start runs a gateway for one test.
+func (on target) start(t *testing.T, flags ...string) *gate {
+	t.Helper()
+	if on.embedded() {
+		return startGate(t, on.flags("", admin, flags...))
+	}
+	return on.startAs(t, admin, flags...)
+}
+
+// startAs runs a gateway that logs in to a broker outside it, and so can be restarted.
+func (on target) startAs(t *testing.T, login realbroker.User, flags ...string) *gate {
+	t.Helper()
+	// Without a name, a gateway on a new port would take the old one's ids for another gateway's.
+	return startGate(t, on.flags(on.address(t), login, append(flags, "--gateway-name", "suite")...))
+}
+
+// startProxied runs a gateway whose broker links the test can watch and break.
+func (on target) startProxied(t *testing.T, flags ...string) (*gate, *linkproxy.Proxy) {
+	t.Helper()
+	proxy := linkproxy.Start(t, on.address(t))
+	return startGate(t, on.flags(proxy.Address(), admin, flags...)), proxy
+}
