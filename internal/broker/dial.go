@@ -58,6 +58,8 @@ type dialRequest struct {
 	onMessage func(*stomp.Frame)
 	// onClose is called only for a connection that dial returns.
 	onClose func(error)
+	// ignores, if set, is the message of an ERROR that does not end this connection.
+	ignores string
 }
 
 // connectRefusal is the broker's ERROR in answer to CONNECT.
@@ -132,7 +134,7 @@ func (b *Broker) eachEndpoint(ctx context.Context, try func(context.Context, *En
 		c, err := try(tryCtx, e)
 		cancel()
 		if err == nil {
-			b.endpoint.Store(int32(index)) //nolint:gosec // a handful of endpoints
+			b.endpoint.Store(int32(index))
 			return c, nil
 		}
 		err = fmt.Errorf("%s: %w", e, err)
@@ -202,7 +204,7 @@ func (b *Broker) open(ctx context.Context, e *Endpoint, login Login, req dialReq
 		},
 		Survives: func(_ string, said *stomp.ServerError) bool {
 			known := b.known.Load()
-			return known != nil && known.dialect.survives(said)
+			return req.ignores != "" && errorMessage(said) == req.ignores || known != nil && known.dialect.survives(said)
 		},
 	}
 	if b.cfg.Version != "" {

@@ -16,6 +16,8 @@ import (
 const (
 	rabbitRecheck          = 30 * time.Second
 	rabbitMaxCheckedQueues = 100_000
+	// rabbitDeadChannel answers a frame that follows a fatal one, sometimes ahead of the ERROR that tells why.
+	rabbitDeadChannel = "Processing error"
 )
 
 // rabbitQueues finds out whether queues exist, and creates those that do not. Every answer comes as an ERROR that
@@ -121,7 +123,7 @@ func (q *rabbitQueues) createIfMissing(ctx context.Context, caller Caller, queue
 // probe writes the frames first, and then asks about the queue with a subscription that is never valid, so that
 // no message is delivered. It returns the first ERROR: receipts are no use, as one can follow a frame that failed.
 func (q *rabbitQueues) probe(ctx context.Context, caller Caller, queue string, first []*stomp.Frame) error {
-	c, err := q.broker.dial(ctx, dialRequest{caller: caller})
+	c, err := q.broker.dial(ctx, dialRequest{caller: caller, ignores: rabbitDeadChannel})
 	if err != nil {
 		return err
 	}
@@ -147,7 +149,7 @@ func (q *rabbitQueues) probe(ctx context.Context, caller Caller, queue string, f
 // declareUnseen declares a queue that the login may not read. A confirmed send to nowhere then proves that
 // the declaration did not close the channel.
 func (q *rabbitQueues) declareUnseen(ctx context.Context, caller Caller, queue string) error {
-	c, err := q.broker.dial(ctx, dialRequest{caller: caller})
+	c, err := q.broker.dial(ctx, dialRequest{caller: caller, ignores: rabbitDeadChannel})
 	if err != nil {
 		return err
 	}
