@@ -93,7 +93,7 @@ func isMisconfiguration(err error) bool {
 }
 
 // jitter spreads out gateways that lost the broker at the same moment.
-func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2) } //nolint:gosec // not a secret
+func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2) }
 
 func pause(ctx context.Context, d time.Duration) {
 	timer := time.NewTimer(d)

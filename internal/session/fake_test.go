@@ -1,0 +1,196 @@
+package session_test
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/ids"
+	"stompgate/internal/quota"
+	"stompgate/internal/session"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// fakeQueue is a Driver with one queue and the traits that a test chooses. It is for what would take a real
+// broker half an hour; it counts deliveries as a quorum queue does.
+type fakeQueue struct {
+	broker.Driver
+	traits broker.Traits
+
+	mu          sync.Mutex
+	waiting     []*fakeMessage
+	consumers   []*fakeConsumer
+	opened      int
+	longestHold time.Duration
+	published   []broker.Send
+	publishErr  error
+}
+
+type fakeMessage struct {
+	broker.Message
+	deliveries int
+	since      time.Time
+}
+
+type fakeConsumer struct {
+	queue    *fakeQueue
+	receiver broker.Receiver
+	credit   int
+	unacked  []*fakeMessage
+	wake     chan struct{}
+	closed   chan struct{}
+}
+
+func (*fakeQueue) Info() (broker.Info, error)      { return broker.Info{Guarantee: broker.AtLeastOnce}, nil }
+func (*fakeQueue) CheckSource(broker.Source) error { return nil }
+
+func (q *fakeQueue) Publish(_ broker.Caller, work *broker.Work) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, step := range work.Steps {
+		if q.publishErr == nil {
+			q.published = append(q.published, *step.Send)
+		}
+	}
+	return q.publishErr
+}
+
+func (q *fakeQueue) Open(_ context.Context, _ broker.Caller, _ broker.Source, credit broker.Credit, r broker.Receiver) (broker.Consumer, error) {
+	c := &fakeConsumer{queue: q, receiver: r, credit: credit.Wanted, wake: make(chan struct{}, 1), closed: make(chan struct{})}
+	q.change(func() { q.consumers, q.opened = append(q.consumers, c), q.opened+1 })
+	go c.deliver()
+	return c, nil
+}
+
+func (q *fakeQueue) change(f func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	f()
+	for _, c := range q.consumers {
+		select {
+		case c.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (q *fakeQueue) fill(n, size int) {
+	q.change(func() {
+		for range n {
+			id := strconv.Itoa(size) + "-" + strconv.Itoa(len(q.waiting))
+			q.waiting = append(q.waiting, &fakeMessage{Message: broker.Message{ID: id, Body: make([]byte, size)}})
+		}
+	})
+}
+
+func (c *fakeConsumer) deliver() {
+	for {
+		select {
+		case <-c.closed:
+			return
+		case <-c.wake:
+		}
+		for in := c.next(); in != nil; in = c.next() {
+			c.receiver.Arrived(in)
+		}
+	}
+}
+
+func (c *fakeConsumer) next() *broker.Incoming {
+	q := c.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) == 0 || len(c.unacked) >= c.credit {
+		return nil
+	}
+	m := q.waiting[0]
+	q.waiting, c.unacked, m.since = q.waiting[1:], append(c.unacked, m), time.Now()
+	m.deliveries++
+	return &broker.Incoming{Message: m.Message, Token: broker.Token{ID: m.ID}, Identity: m.ID, New: m.deliveries == 1, EarlierDeliveries: m.deliveries - 1}
+}
+
+func (c *fakeConsumer) Traits() broker.Traits { return c.queue.traits }
+func (c *fakeConsumer) Widen(n int)           { c.queue.change(func() { c.credit += n }) }
+
+func (c *fakeConsumer) Credit() int {
+	c.queue.mu.Lock()
+	defer c.queue.mu.Unlock()
+	return c.credit
+}
+
+func (c *fakeConsumer) Commit(work *broker.Work) error {
+	c.queue.change(func() {
+		for _, step := range work.Steps {
+			c.unacked = slices.DeleteFunc(c.unacked, func(m *fakeMessage) bool { return m.ID == step.Token.ID })
+		}
+	})
+	return nil
+}
+
+func (c *fakeConsumer) Close() {
+	q := c.queue
+	q.change(func() {
+		for _, m := range c.unacked {
+			q.longestHold = max(q.longestHold, time.Since(m.since))
+		}
+		q.waiting, c.unacked, c.credit = append(c.unacked, q.waiting...), nil, 0
+		q.consumers = slices.DeleteFunc(q.consumers, func(other *fakeConsumer) bool { return other == c })
+	})
+	close(c.closed)
+}
+
+type rig struct {
+	*session.Manager
+	t     *testing.T
+	queue *fakeQueue
+	held  *quota.Pool
+}
+
+const (
+	maxAttempts = 3
+	maxHeld     = 8 << 20
+)
+
+var anyone = broker.Caller{}
+
+func withRig(t *testing.T, traits broker.Traits, test func(*testing.T, *rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{t: t, queue: &fakeQueue{traits: traits}, held: quota.New(maxHeld, 0)}
+		r.Manager = session.New(r.queue, session.Config{
+			IDs: ids.New("test"), MaxAttempts: maxAttempts, MaxLease: 15 * time.Minute, Retention: time.Hour, CommitTimeout: 30 * time.Second,
+			MaxAnswerBytes: 16 << 20, HistoryBytes: 1 << 30, HeldBytes: r.held, Waiting: quota.New(100, 0),
+		})
+		defer r.Close()
+		test(t, r)
+	})
+}
+
+func (r *rig) receive(n int, lease time.Duration) []session.Delivery {
+	r.t.Helper()
+	got, err := r.Receive(context.Background(), anyone, session.Request{Source: broker.Source{Queue: "q"}, Max: n, Lease: lease})
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return got
+}
+
+func (r *rig) settle(d session.Delivery, how session.Settlement) {
+	r.t.Helper()
+	if _, err := r.Settle(anyone, d.ID, how); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+// rest lets the time pass, and everything that it sets off.
+func rest(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}

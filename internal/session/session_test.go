@@ -1,0 +1,125 @@
+package session_test
+
+import (
+	"testing"
+	"time"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+	"stompgate/internal/session"
+)
+
+func TestNoMessageIsHeldPastTheBrokersLimit(t *testing.T) {
+	const limit = 25 * time.Minute
+	withRig(t, broker.Traits{HoldLimit: limit}, func(t *testing.T, r *rig) {
+		r.queue.fill(1, 10)
+		r.settle(r.receive(1, time.Minute)[0], session.Settlement{Nack: true, Delay: 9 * time.Minute})
+		rest(9 * time.Minute)
+
+		second := r.receive(1, 15*time.Minute)[0]
+		rest(15*time.Minute - time.Second)
+		r.settle(second, session.Settlement{Nack: true, Delay: 15 * time.Minute}) // the lease ran its full length
+
+		rest(2 * time.Minute)
+		if got := r.receive(1, time.Minute); len(got) != 1 || got[0].Attempt != 3 {
+			t.Fatalf("after the limit cut the delay short, got %+v; want attempt 3", got)
+		}
+		if r.queue.longestHold != limit {
+			t.Errorf("the message was held for %s, want %s", r.queue.longestHold, limit)
+		}
+	})
+}
+
+func TestSessionRetiresAfterItsAckBudgetAndKeepsItsLeases(t *testing.T) {
+	for _, exclusive := range []bool{false, true} {
+		withRig(t, broker.Traits{AckBudget: 10_000, Exclusive: exclusive}, func(t *testing.T, r *rig) {
+			r.queue.fill(41, 1000)
+			slow := r.receive(1, 10*time.Minute)[0]
+			for i := range 40 {
+				got := r.receive(1, time.Minute)
+				if len(got) != 1 || got[0].Attempt != 1 {
+					t.Fatalf("receive %d got %+v", i, got)
+				}
+				if open := r.Stats().Sessions; exclusive && open > 1 {
+					t.Fatalf("%d sessions are open on an exclusive source", open)
+				}
+				r.settle(got[0], session.Settlement{})
+				if i == 20 {
+					r.settle(slow, session.Settlement{})
+				}
+			}
+			if rest(time.Minute); r.queue.opened < 3 || r.Stats().Sessions != 0 || len(r.queue.waiting) != 0 {
+				t.Errorf("opened %d sessions, %d still open, %d messages left", r.queue.opened, r.Stats().Sessions, len(r.queue.waiting))
+			}
+		})
+	}
+}
+
+func TestDeliveriesGivenBackUnleasedAreNoAttempts(t *testing.T) {
+	withRig(t, broker.Traits{CountsDeliveries: true}, func(t *testing.T, r *rig) {
+		r.queue.fill(1, 10)
+		for range 2 * maxAttempts {
+			r.GiveBack(anyone, r.receive(1, time.Minute))
+			rest(time.Minute)
+		}
+		if got := r.receive(1, time.Minute); len(got) != 1 || got[0].Attempt != 1 || r.queue.opened != 2*maxAttempts+1 {
+			t.Fatalf("in session %d got %+v, want attempt 1", r.queue.opened, got)
+		}
+	})
+}
+
+func TestBrokersCountOutlivesTheGateway(t *testing.T) {
+	withRig(t, broker.Traits{CountsDeliveries: true}, func(t *testing.T, r *rig) {
+		r.queue.fill(2, 10)
+		r.queue.waiting[0].deliveries, r.queue.waiting[1].deliveries = maxAttempts, maxAttempts-1
+		got := r.receive(1, time.Minute)
+		if len(got) != 1 || got[0].Message.ID != "10-1" || got[0].Attempt != maxAttempts {
+			t.Fatalf("got %+v, want the second message on its last attempt", got)
+		}
+		if rest(time.Second); len(r.queue.published) != 1 || r.queue.published[0].To.Name != "q.dlq" || r.queue.published[0].Message.ID != "10-0" {
+			t.Fatalf("published %+v, want the first message in q.dlq", r.queue.published)
+		}
+	})
+}
+
+func TestMessageStaysWhenItsDeadLetterIsRefused(t *testing.T) {
+	withRig(t, broker.Traits{}, func(t *testing.T, r *rig) {
+		r.queue.publishErr = failure.New(failure.BrokerDenied, "no")
+		r.queue.fill(1, 10)
+		for attempt := 1; attempt <= maxAttempts+2; attempt++ {
+			if got := r.receive(1, time.Second); len(got) != 1 || got[0].Attempt != attempt {
+				t.Fatalf("got %+v, want attempt %d", got, attempt)
+			}
+			rest(time.Minute)
+		}
+		r.queue.change(func() { r.queue.publishErr = nil })
+		if got := r.receive(1, time.Second); len(got) != 0 || len(r.queue.published) != 1 {
+			t.Fatalf("got %+v and %d dead letters, want only the dead letter", got, len(r.queue.published))
+		}
+	})
+}
+
+// Credit is granted before sizes are known, so the bound must also hold when small messages turn large.
+func TestHeldBytesStayBoundedWhenMessagesGrow(t *testing.T) {
+	withRig(t, broker.Traits{CountsDeliveries: true}, func(t *testing.T, r *rig) {
+		const large = 1 << 20
+		r.queue.fill(200, 10)
+		r.queue.fill(60, large)
+		seen := map[string]bool{}
+		for got := r.receive(100, time.Minute); len(got) > 0; got = r.receive(100, time.Minute) {
+			for _, d := range got {
+				if rest(0); r.held.Used() > maxHeld+large+1024 {
+					t.Fatalf("%d bytes are held", r.held.Used())
+				}
+				if seen[d.Message.ID] || d.Attempt != 1 {
+					t.Fatalf("%s came again, or as attempt %d", d.Message.ID, d.Attempt)
+				}
+				seen[d.Message.ID] = true
+				r.settle(d, session.Settlement{})
+			}
+		}
+		if rest(time.Minute); len(seen) != 260 || r.held.Used() != 0 {
+			t.Fatalf("received %d of 260, and %d bytes are still held", len(seen), r.held.Used())
+		}
+	})
+}

@@ -1,0 +1,113 @@
+package txn_test
+
+import (
+	"reflect"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+	"stompgate/internal/quota"
+	"stompgate/internal/txn"
+)
+
+func keyed(key string, fingerprint byte) txn.Retry {
+	return txn.Retry{Key: key, Fingerprint: txn.Fingerprint{fingerprint}}
+}
+
+func TestKeyedOutcomesAreNeverDroppedEarly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "", func(cfg *txn.Config) { cfg.Keyed, cfg.HistoryBytes = quota.New(2, 0), 1 })
+		send := func(key string) (string, error) {
+			id, _, err := r.txns.Send(anyone, sendOp("q", ""), keyed(key, 1))
+			return id, err
+		}
+		first, _ := send("a")
+		second, _ := send("b")
+		_, err := send("c")
+		r.wantCode(err, failure.Overloaded)
+
+		time.Sleep(retention - time.Second)
+		if again, err := send("a"); err != nil || again != first {
+			t.Fatalf("the repeat gave %q, %v; want %q", again, err, first)
+		}
+		time.Sleep(2 * time.Second)
+		third, err := send("c")
+		r.wantCode(err, "")
+		if got, want := r.drain("q"), []string{first, second, third}; !slices.Equal(got, want) {
+			t.Fatalf("the queue holds %v, want %v", got, want)
+		}
+	})
+}
+
+func TestKeptOutcomeReadsBackWhole(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "")
+		r.send("in", "a")
+		r.send("in", "b")
+		got := r.receive("in", 2)
+		committed, _, err := r.txns.Begin(anyone, txn.Begin{ID: "t", Timeout: time.Minute, Commit: true, Operations: []txn.Operation{
+			{Kind: txn.Ack, Delivery: got[0].ID},
+			{Kind: txn.Send, To: broker.Destination{Name: "news", Topic: true}, Copy: got[0].ID},
+			{Kind: txn.Nack, Delivery: got[1].ID, Delay: time.Second, Reason: "später"},
+		}})
+		r.wantCode(err, "")
+		kept, err := r.txns.Get(anyone, "t")
+		r.wantCode(err, "")
+		if !kept.CreatedAt.Equal(committed.CreatedAt) || !kept.ExpiresAt.Equal(committed.ExpiresAt) {
+			t.Errorf("the times changed: %+v, want %+v", kept, committed)
+		}
+		kept.CreatedAt, kept.ExpiresAt = committed.CreatedAt, committed.ExpiresAt
+		if !reflect.DeepEqual(kept, committed) {
+			t.Errorf("kept %+v, want %+v", kept, committed)
+		}
+	})
+}
+
+// A transaction can be dropped and opened again under its name while the key of a send to it is still kept.
+// Skipping that send as a repeat would commit an ack without it.
+func TestKeyedSendIsQueuedAgainInANewTransactionOfTheSameName(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "")
+		openAndSend := func() {
+			_, _, err := r.txns.Begin(anyone, txn.Begin{ID: "t", Timeout: time.Minute})
+			r.wantCode(err, "")
+			for range 2 {
+				_, _, err = r.txns.QueueSend(anyone, "t", sendOp("out", "n"), keyed("k", 1))
+				r.wantCode(err, "")
+			}
+		}
+		openAndSend()
+		tx, err := r.txns.Commit(anyone, "t", txn.Commit{Operations: []txn.Operation{{Kind: txn.Ack, Delivery: "forgotten"}}})
+		if r.wantCode(err, failure.DeliveryUnknown); tx != nil {
+			t.Fatalf("a state was claimed: %+v", tx)
+		}
+		time.Sleep(time.Millisecond)
+		openAndSend()
+		_, err = r.txns.Commit(anyone, "t", txn.Commit{})
+		r.wantCode(err, "")
+		if got := r.drain("out"); !slices.Equal(got, []string{"n"}) {
+			t.Fatalf("the queue holds %v, want one n", got)
+		}
+	})
+}
+
+func TestCommitWithOtherOperationsIsNotToldOfSuccess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "")
+		_, _, err := r.txns.Begin(anyone, txn.Begin{ID: "t", Timeout: time.Minute})
+		r.wantCode(err, "")
+		for _, try := range []struct {
+			message string
+			want    failure.Code
+		}{{"a", ""}, {"a", ""}, {"b", failure.IdempotencyConflict}} {
+			_, err = r.txns.Commit(anyone, "t", txn.Commit{Operations: []txn.Operation{sendOp("out", try.message)}, Fingerprint: txn.Fingerprint{try.message[0]}})
+			r.wantCode(err, try.want)
+		}
+		if got := r.drain("out"); !slices.Equal(got, []string{"a"}) {
+			t.Fatalf("the queue holds %v, want one a", got)
+		}
+	})
+}

@@ -1,0 +1,115 @@
+package txn_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"stompgate/internal/broker"
+	"stompgate/internal/failure"
+	"stompgate/internal/ids"
+	"stompgate/internal/membroker"
+	"stompgate/internal/quota"
+	"stompgate/internal/session"
+	"stompgate/internal/txn"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const (
+	maxAttempts = 3
+	maxLease    = 100 * time.Second
+	retention   = 24 * time.Hour
+)
+
+var anyone = broker.Caller{}
+
+// rig is everything below the HTTP API, on the embedded broker. It is for use in a synctest bubble.
+type rig struct {
+	t        *testing.T
+	sessions *session.Manager
+	txns     *txn.Manager
+	cfg      txn.Config
+	held     *quota.Pool
+}
+
+func newRig(t *testing.T, dialect string, adjust ...func(*txn.Config)) *rig {
+	server := membroker.New(membroker.Config{})
+	driver, err := broker.Connect(context.Background(), broker.Config{
+		Endpoints: []broker.Endpoint{{Dial: server.Dial}}, Dialect: dialect, CommitTimeout: 30 * time.Second, Connections: quota.New(100, 0),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	issuer := ids.New("test")
+	r := &rig{t: t, held: quota.New(1<<30, 0)}
+	r.sessions = session.New(driver, session.Config{
+		IDs: issuer, MaxAttempts: maxAttempts, MaxLease: maxLease, Retention: retention, CommitTimeout: 30 * time.Second,
+		MaxAnswerBytes: 1 << 20, HistoryBytes: 1 << 30, HeldBytes: r.held, Waiting: quota.New(100, 0),
+	})
+	r.cfg = txn.Config{
+		IDs: issuer, MaxOperations: 1000, MaxHeaders: 64, MaxHeaderBytes: 8 << 10, MaxBodyBytes: 1 << 20, MaxTransactionBytes: 16 << 20,
+		HistoryBytes: 1 << 30, Retention: retention,
+		Open: quota.New(1000, 0), QueuedBytes: quota.New(1<<30, 0), Keyed: quota.New(1000, 0), KeyedBytes: quota.New(1<<30, 0),
+	}
+	for _, f := range adjust {
+		f(&r.cfg)
+	}
+	r.txns = txn.New(r.sessions, driver, r.cfg)
+	t.Cleanup(func() {
+		r.txns.Close()
+		r.sessions.Close()
+		driver.Close()
+		server.Close()
+		pools := map[string]*quota.Pool{"held": r.held, "open": r.cfg.Open, "queued": r.cfg.QueuedBytes, "keyed": r.cfg.Keyed, "keyed bytes": r.cfg.KeyedBytes}
+		for name, pool := range pools {
+			if pool.Used() != 0 {
+				t.Errorf("the %s pool has %d in use after closing", name, pool.Used())
+			}
+		}
+	})
+	return r
+}
+
+func sendOp(queue, id string) txn.Operation {
+	return txn.Operation{Kind: txn.Send, To: broker.Destination{Name: queue}, Message: broker.Message{ID: id, Body: []byte("body of " + id)}}
+}
+
+func (r *rig) send(queue, id string) {
+	r.t.Helper()
+	if _, _, err := r.txns.Send(anyone, sendOp(queue, id), txn.Retry{}); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) receive(queue string, n int) []session.Delivery {
+	r.t.Helper()
+	got, err := r.sessions.Receive(context.Background(), anyone, session.Request{Source: broker.Source{Queue: queue}, Max: n, Lease: time.Minute})
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return got
+}
+
+// drain acks everything in a queue, and returns the message ids.
+func (r *rig) drain(queue string) (messageIDs []string) {
+	r.t.Helper()
+	for got := r.receive(queue, 100); len(got) > 0; got = r.receive(queue, 100) {
+		for _, d := range got {
+			if _, err := r.sessions.Settle(anyone, d.ID, session.Settlement{}); err != nil {
+				r.t.Fatal(err)
+			}
+			messageIDs = append(messageIDs, d.Message.ID)
+		}
+	}
+	return messageIDs
+}
+
+func (r *rig) wantCode(err error, want failure.Code) {
+	r.t.Helper()
+	if got := failure.CodeOf(err); got != want {
+		r.t.Fatalf("got code %q (%v), want %q", got, err, want)
+	}
+}
