@@ -224,16 +224,16 @@ func (c *conn) write(next *flush, beat bool) (err error) {
 
 func (item *outgoing) fill(f *stomp.Frame) {
 	m := item.entry.message
-	headers := append(f.Headers[:0],
+	f.Headers = append(f.Headers[:0],
 		stomp.Header{Name: "destination", Value: m.destination},
 		stomp.Header{Name: "message-id", Value: m.id},
 		stomp.Header{Name: "subscription", Value: item.subscription},
 		stomp.Header{Name: "redelivered", Value: strconv.FormatBool(item.redelivered)})
 	if item.ack != "" {
-		headers = append(headers, stomp.Header{Name: "ack", Value: item.ack})
+		f.Headers = append(f.Headers, stomp.Header{Name: "ack", Value: item.ack})
 	}
-	headers = append(headers, m.headers...)
-	f.Headers, f.Body = headers, m.body
+	f.Headers = append(f.Headers, m.headers...)
+	f.Body = m.body
 }
 
 func (c *conn) written(done *flush, err error) {

@@ -28,8 +28,8 @@ func appendFrame(dst []byte, f *Frame, v Version, bareCR bool) ([]byte, error) {
 	if !hasBody && len(f.Body) > 0 {
 		return dst, fmt.Errorf("%w: %s cannot have a body", ErrMalformed, f.Command)
 	}
-	out := append(dst, f.Command...)
-	out = append(out, '\n')
+	out := dst
+	out = append(append(out, f.Command...), '\n')
 	for _, h := range f.Headers {
 		if h.Name == contentLength {
 			continue

@@ -258,7 +258,7 @@ func (r *Reader) readCountedBody(length string) ([]byte, error) {
 	if err != nil && !errors.Is(err, strconv.ErrRange) {
 		return nil, fmt.Errorf("%w: content-length is not a count of bytes", ErrMalformed)
 	}
-	size := int(parsed) //nolint:gosec // ParseUint kept it within an int.
+	size := int(parsed)
 	if err != nil || size > r.limits.MaxBodyBytes {
 		return nil, r.errBodyBytes()
 	}
