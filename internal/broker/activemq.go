@@ -1,11 +1,9 @@
 package broker
 
 import (
-	"bytes"
 	"context"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"stompgate/internal/failure"
 	"stompgate/internal/stomp"
@@ -68,22 +66,11 @@ func (*activeMQ) appendSendHeaders(headers stomp.Headers, send *Send) stomp.Head
 	return appendPlainHeaders(headers, send)
 }
 
-// isJavaText reports whether JMS consumers should get a TextMessage. The broker stores the bytes as they are,
-// and Java reads them as modified UTF-8, which has no NUL and no four-byte sequences.
-func isJavaText(m *Message) bool {
-	kind, _, _ := strings.Cut(strings.ToLower(m.ContentType), ";")
-	kind = strings.TrimSpace(kind)
-	textual := strings.HasPrefix(kind, "text/") || strings.HasSuffix(kind, "json") || strings.HasSuffix(kind, "xml") ||
-		kind == "application/x-www-form-urlencoded"
-	if !textual || len(m.Body) == 0 || !utf8.Valid(m.Body) {
-		return false
+func (d *activeMQ) identify(in *Incoming, headers stomp.Headers) {
+	d.plainStomp.identify(in, headers)
+	if _, counted := headers.Lookup("content-length"); !counted { // only a TextMessage comes without
+		in.Message.Body = fromJavaText(in.Message.Body)
 	}
-	for _, lead := range [...]byte{0, 0xf0, 0xf1, 0xf2, 0xf3, 0xf4} {
-		if bytes.IndexByte(m.Body, lead) >= 0 {
-			return false
-		}
-	}
-	return true
 }
 
 func (*activeMQ) sharing() sharing { return shareSameDestinations }
