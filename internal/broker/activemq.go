@@ -155,23 +155,29 @@ func (d *activeMQ) dialSubscriber(ctx context.Context, source Source, req dialRe
 
 func (d *activeMQ) createSubscription(ctx context.Context, caller Caller, source Source) error {
 	how := d.subscribing(source)
-	return whileOpening(d.manage(ctx, caller, source, how.subscribeFrame(0)))
+	return d.manage(ctx, caller, source, how.subscribeFrame(0))
 }
 
+// deleteSubscription subscribes first, because the broker checks permission for that but not for deleting.
 func (d *activeMQ) deleteSubscription(ctx context.Context, caller Caller, source Source) error {
-	err := d.manage(ctx, caller, source,
-		frame(stomp.Unsubscribe, header("id", source.Subscription), header("activemq.subscriptionName", source.Subscription)))
-	if mentions(err, "no durable subscription exists") {
-		return nil
-	}
-	return whileOpening(err)
+	how := d.subscribing(source)
+	subscribe := how.subscribeFrame(0)
+	id := header("id", subscribe.Headers.Get("id"))
+	return d.manage(ctx, caller, source, subscribe, frame(stomp.Unsubscribe, id),
+		frame(stomp.Unsubscribe, id, header("activemq.subscriptionName", source.Subscription)))
 }
 
-func (d *activeMQ) manage(ctx context.Context, caller Caller, source Source, f *stomp.Frame) error {
+// manage writes each frame only once the one before has succeeded: a refusal leaves the connection open.
+func (d *activeMQ) manage(ctx context.Context, caller Caller, source Source, frames ...*stomp.Frame) error {
 	c, err := d.dialSubscriber(ctx, source, dialRequest{caller: caller})
 	if err != nil {
 		return err
 	}
 	defer c.leave()
-	return c.exchange(ctx, f)
+	for _, f := range frames {
+		if err := c.exchange(ctx, f); err != nil {
+			return whileOpening(err)
+		}
+	}
+	return nil
 }
