@@ -2,6 +2,7 @@
 package auth
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 
@@ -52,6 +53,21 @@ func (p *Principal) forbidden(action string) error {
 	const longestName = 300
 	return failure.New(failure.Forbidden, "no rule lets caller %q %.*s; ask the gateway's operator to add one to the rules file",
 		p.Caller.Name, longestName, action)
+}
+
+// lapsedError refuses credentials that this gateway has accepted before.
+type lapsedError struct {
+	error
+	caller string
+}
+
+func (e lapsedError) Unwrap() error { return e.error }
+
+// LapsedCaller names the caller whose once good credentials Authenticate refused, as when a token has expired.
+// It grants nothing. It lets that caller's transaction learn that an operation is missing, so that half of it cannot commit.
+func LapsedCaller(err error) (broker.Caller, bool) {
+	lapsed, found := errors.AsType[lapsedError](err)
+	return broker.Caller{Name: lapsed.caller}, found
 }
 
 // None makes every request the same unrestricted caller.

@@ -75,7 +75,11 @@ func (l *Logins) Authenticate(r *http.Request) (*Principal, error) {
 	if err := checkLogin(login); err != nil {
 		return nil, err
 	}
-	if err := l.prove(r.Context(), l.config.Failures.client(r), login); err != nil {
+	hash := l.hash(user, password)
+	if err := l.prove(r.Context(), l.config.Failures.client(r), login, hash); err != nil {
+		if l.wasProven(user, hash) {
+			err = lapsedError{err, user}
+		}
 		return nil, err
 	}
 	return &Principal{Caller: broker.Caller{Name: user, Login: &login}}, nil
@@ -100,8 +104,13 @@ func (l *Logins) hash(user, password string) digest {
 	return sha256.Sum256(append(append(text, 0), password...))
 }
 
-func (l *Logins) prove(ctx context.Context, client netip.Addr, login broker.Login) error {
-	hash := l.hash(login.User, login.Password)
+func (l *Logins) wasProven(user string, hash digest) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.proven[user].hash == hash
+}
+
+func (l *Logins) prove(ctx context.Context, client netip.Addr, login broker.Login, hash digest) error {
 	p, mine, err := l.admit(client, login.User, hash)
 	if p == nil {
 		return err

@@ -79,6 +79,8 @@ func TestARevokedLoginEndsWithTheTTLHoweverBusy(t *testing.T) {
 		time.Sleep(time.Second)
 		b.down = true
 		want(t, logins, basic("app", "right"), failure.BrokerUnavailable)
+		wantLapsed(t, logins, basic("app", "right"), "app")
+		wantLapsed(t, logins, basic("app", "wrong"), "")
 		b.down = false
 		want(t, logins, basic("app", "right"), failure.Unauthenticated)
 		want(t, logins, basic("app", "changed"), "")

@@ -48,6 +48,14 @@ func want(t *testing.T, a Authenticator, r *http.Request, code failure.Code) *Pr
 	return p
 }
 
+func wantLapsed(t *testing.T, a Authenticator, r *http.Request, name string) {
+	t.Helper()
+	p, err := a.Authenticate(r)
+	if caller, found := LapsedCaller(err); p != nil || caller.Name != name || found != (name != "") {
+		t.Fatalf("want a refusal of the lapsed caller %q, got %q: %v", name, caller.Name, err)
+	}
+}
+
 func wantError(t *testing.T, err error, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

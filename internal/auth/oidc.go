@@ -83,10 +83,14 @@ func NewOIDC(ctx context.Context, config OIDCConfig) (*OIDC, error) {
 // Reload reads the rules file again. If it has a mistake, nothing changes.
 func (o *OIDC) Reload() error {
 	rules, err := loadRules(o.config.RulesFile)
-	if err == nil {
-		o.rules.Store(rules)
+	if err != nil {
+		return err
 	}
-	return err
+	if len(rules.rules) == 0 {
+		o.config.Logger.Warn("the rules file has no rule, so nobody can send or receive", "file", o.config.RulesFile)
+	}
+	o.rules.Store(rules)
+	return nil
 }
 
 // Challenge asks for a bearer token.
@@ -100,9 +104,6 @@ func (o *OIDC) Authenticate(r *http.Request) (*Principal, error) {
 	token := bearerToken(r)
 	hash := digest(sha256.Sum256([]byte(token)))
 	keys, rules := o.issuer.current(r.Context()), o.rules.Load()
-	if keys == nil {
-		return nil, errNoKeys
-	}
 	o.mu.RLock()
 	known := o.verified[hash]
 	o.mu.RUnlock()
@@ -111,10 +112,14 @@ func (o *OIDC) Authenticate(r *http.Request) (*Principal, error) {
 	}
 
 	claims, keys, err := o.verify(r.Context(), token, keys)
-	if errors.Is(err, errNoKeys) {
+	if err != nil {
+		if !errors.Is(err, errNoKeys) {
+			err = o.config.Failures.refuse(r, err.Error())
+		}
+		if known.principal != nil {
+			err = lapsedError{err, known.principal.Caller.Name}
+		}
 		return nil, err
-	} else if err != nil {
-		return nil, o.config.Failures.refuse(r, err.Error())
 	}
 	known = verifiedToken{principal: rules.principal(claims.Subject), expires: claims.Expiry.Time(), keys: keys, rules: rules}
 	o.mu.Lock()
@@ -128,6 +133,9 @@ var errNoKeys = failure.New(failure.AuthUnavailable, "the token cannot be checke
 
 // verify returns the claims of a good token, and the keys that proved it. Its errors quote nothing of the token.
 func (o *OIDC) verify(ctx context.Context, token string, keys *keySet) (*jwt.Claims, *keySet, error) {
+	if keys == nil {
+		return nil, nil, errNoKeys
+	}
 	if len(token) > maxTokenBytes {
 		return nil, nil, fmt.Errorf("the token is longer than %d bytes", maxTokenBytes)
 	}

@@ -77,6 +77,8 @@ func TestARememberedTokenStillExpiresAndFollowsTheRules(t *testing.T) {
 		wantError(t, want(t, o, r, "").MaySend(queue), "no rule")
 		time.Sleep(time.Minute)
 		want(t, o, r, failure.Unauthenticated)
+		wantLapsed(t, o, r, "app")
+		wantLapsed(t, o, bearer(issuer.Unsigned(t, "app")), "")
 	})
 }
 
