@@ -46,7 +46,8 @@ func checkActiveMQHeaders(m *Message, version stomp.Version) error {
 	if len(m.Headers) > activeMQMaxHeaders {
 		return failure.New(failure.InvalidHeader, "The message has %d headers. This broker takes at most %d.", len(m.Headers), activeMQMaxHeaders)
 	}
-	for _, h := range m.Headers {
+	fields := []Header{{headerMessageID, m.ID}, {"content-type", m.ContentType}, {"correlation-id", m.CorrelationID}, {"reply-to:/queue/", m.ReplyTo}}
+	for _, h := range append(fields, m.Headers...) {
 		if n := stomp.EscapedLen(h.Name, version) + 1 + stomp.EscapedLen(h.Value, version); n > activeMQMaxLine {
 			return failure.New(failure.InvalidHeader,
 				"The header %q takes %d bytes once its colons, backslashes and line breaks are escaped. This broker takes at most %d.", h.Name, n, activeMQMaxLine)

@@ -38,6 +38,8 @@ type Driver interface {
 	// CheckSource and CheckSend refuse whatever the broker would misread or answer by closing the connection.
 	CheckSource(Source) error
 	CheckSend(*Send) error
+	// Fit cuts short whatever the broker delivered in a message but would not take back, and names what it cut.
+	Fit(*Message) (cut []string)
 	// Publish runs work that only sends, and returns nil once the broker has confirmed all of it.
 	Publish(Caller, *Work) error
 	// Open starts receiving on a connection of its own. The Receiver may be called before Open returns.

@@ -21,7 +21,7 @@ func explain(said *stomp.ServerError) string {
 		line, _, _ := strings.Cut(string(said.Frame.Body), "\n")
 		text += ": " + line
 	}
-	return strings.ToValidUTF8(text[:min(len(text), maxLength)], "?")
+	return prefix(text, maxLength)
 }
 
 // mentions reports whether err is an ERROR whose explanation has any of the lower-case phrases.
