@@ -24,6 +24,7 @@ type attemptRecord struct {
 	used int
 	// unleased is how many of the broker's deliveries went back without an attempt.
 	unleased int
+	spared   bool
 }
 
 func newAttemptTable() *attemptTable {
@@ -48,14 +49,14 @@ func (t *attemptTable) recall(from broker.Source, h *held) *held {
 	if !h.New {
 		h.before, _ = t.table.Take(t.key(from, h))
 		h.before.used = max(h.before.used, h.EarlierDeliveries-h.before.unleased)
-		h.attempts = h.before.used
+		h.attempts, h.spared = h.before.used, h.before.spared
 	}
 	return h
 }
 
 // gaveBack notes a message that goes back with its session's end.
 func (t *attemptTable) gaveBack(from broker.Source, h *held, traits broker.Traits) {
-	record := attemptRecord{used: h.attempts, unleased: h.before.unleased}
+	record := attemptRecord{used: h.attempts, unleased: h.before.unleased, spared: h.spared}
 	if h.attempts == h.before.used && traits.CountsDeliveries {
 		record.unleased++
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"stompgate/internal/broker"
@@ -48,7 +49,11 @@ func (l *Lease) rejectionReason() string {
 // deadLetter is the copy of a message that goes to the dead-letter queue.
 func (s *source) deadLetter(h *held, attempts int, reason string) *broker.Send {
 	letter := &broker.Send{To: s.key.from.DeadLetterQueue(), Message: h.Message}
-	own := slices.DeleteFunc(slices.Clone(h.Message.Headers), func(h broker.Header) bool { return broker.IsDeadLetterHeader(h.Name) })
+	if cut := s.manager.driver.Fit(&letter.Message); len(cut) > 0 {
+		const maxNamed = 10
+		reason += " (cut short to fit the broker: " + strings.Join(cut[:min(len(cut), maxNamed)], ", ") + ")"
+	}
+	own := slices.DeleteFunc(slices.Clone(letter.Message.Headers), func(h broker.Header) bool { return broker.IsDeadLetterHeader(h.Name) })
 	own = append(own,
 		broker.Header{Name: broker.HeaderDeadLetterReason, Value: reason},
 		broker.Header{Name: broker.HeaderDeadLetterOrigin, Value: s.key.from.Name()},
@@ -74,6 +79,7 @@ func (s *source) startBurying() {
 
 	c := &commit{manager: m, caller: s.caller, sessions: []*session{sess}}
 	for _, b := range batch {
+		b.message.spared = true
 		c.add(sess, broker.Step{Kind: broker.StepAck, Token: b.message.Token})
 		c.add(nil, broker.Step{Kind: broker.StepSend, Send: s.deadLetter(b.message, b.message.attempts, reasonUsedUp)})
 	}

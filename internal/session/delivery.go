@@ -142,7 +142,14 @@ func (m *Manager) settleHeld(caller broker.Caller, owner *Owner, l *Lease) (Deli
 // GiveBack offers deliveries that never reached their receiver to the next one, with the same attempt.
 func (m *Manager) GiveBack(caller broker.Caller, deliveries []Delivery) {
 	for i := range deliveries {
-		if l, _, _ := m.lockLease(caller, deliveries[i].ID); l != nil {
+		m.GiveBackByID(caller, deliveries[i].ID)
+	}
+}
+
+// GiveBackByID is GiveBack by id. It passes over deliveries that have ended or that have an owner.
+func (m *Manager) GiveBackByID(caller broker.Caller, ids ...string) {
+	for _, id := range ids {
+		if l, _, _ := m.lockLease(caller, id); l != nil {
 			if l.owner == nil {
 				l.giveBack()
 			}

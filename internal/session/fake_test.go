@@ -1,6 +1,7 @@
 package session_test
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -20,7 +21,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // fakeQueue is a Driver with one queue and the traits that a test chooses. It is for what would take a real
-// broker half an hour; it counts deliveries as a quorum queue does.
+// broker half an hour.
 type fakeQueue struct {
 	broker.Driver
 	traits broker.Traits
@@ -50,6 +51,7 @@ type fakeConsumer struct {
 }
 
 func (*fakeQueue) Info() (broker.Info, error)      { return broker.Info{Guarantee: broker.AtLeastOnce}, nil }
+func (*fakeQueue) Fit(*broker.Message) []string    { return nil }
 func (*fakeQueue) CheckSource(broker.Source) error { return nil }
 
 func (q *fakeQueue) Publish(_ broker.Caller, work *broker.Work) error {
@@ -65,6 +67,9 @@ func (q *fakeQueue) Publish(_ broker.Caller, work *broker.Work) error {
 
 func (q *fakeQueue) Open(_ context.Context, _ broker.Caller, _ broker.Source, credit broker.Credit, r broker.Receiver) (broker.Consumer, error) {
 	c := &fakeConsumer{queue: q, receiver: r, credit: credit.Wanted, wake: make(chan struct{}, 1), closed: make(chan struct{})}
+	if q.traits.Exclusive {
+		c.credit = min(1000, cmp.Or(credit.Ceiling, 1000))
+	}
 	q.change(func() { q.consumers, q.opened = append(q.consumers, c), q.opened+1 })
 	go c.deliver()
 	return c, nil
@@ -114,11 +119,20 @@ func (c *fakeConsumer) next() *broker.Incoming {
 	m := q.waiting[0]
 	q.waiting, c.unacked, m.since = q.waiting[1:], append(c.unacked, m), time.Now()
 	m.deliveries++
-	return &broker.Incoming{Message: m.Message, Token: broker.Token{ID: m.ID}, Identity: m.ID, New: m.deliveries == 1, EarlierDeliveries: m.deliveries - 1}
+	in := &broker.Incoming{Message: m.Message, Token: broker.Token{ID: m.ID}, Identity: m.ID, New: m.deliveries == 1}
+	if q.traits.CountsDeliveries {
+		in.EarlierDeliveries = m.deliveries - 1
+	}
+	return in
 }
 
 func (c *fakeConsumer) Traits() broker.Traits { return c.queue.traits }
-func (c *fakeConsumer) Widen(n int)           { c.queue.change(func() { c.credit += n }) }
+
+func (c *fakeConsumer) Widen(n int) {
+	if !c.queue.traits.Exclusive {
+		c.queue.change(func() { c.credit += n })
+	}
+}
 
 func (c *fakeConsumer) Credit() int {
 	c.queue.mu.Lock()

@@ -34,12 +34,18 @@ func (l *Lease) ID() string { return l.id }
 
 func (s *source) newLease(h *held, w *waiter, now time.Time) *Lease {
 	h.attempts++
+	h.spared = false
+	limit := now.Add(s.manager.cfg.MaxLease)
+	if deadline, limited := h.session.deadline(); limited {
+		limit = earlier(limit, deadline)
+	}
 	l := &Lease{
 		id: s.manager.cfg.IDs.Issue(ids.Delivery), source: s, session: h.session, message: h, attempt: h.attempts,
-		limit: now.Add(s.manager.cfg.MaxLease), until: now.Add(w.Lease), stream: w.stream,
+		limit: limit, until: earlier(now.Add(w.Lease), limit), stream: w.stream,
 	}
 	h.lease = l
 	h.session.busy++
+	h.session.leases++
 	s.schedule(h, l.until)
 	s.manager.deliveries.add(l)
 	s.manager.leases.Add(1)
@@ -90,6 +96,7 @@ func (l *Lease) end(state State, lost bool) *held {
 	l.past, l.message, l.owner = past, nil, nil
 	h.lease, h.Redelivered = nil, true
 	h.session.busy--
+	h.session.leases--
 	l.source.unschedule(h)
 	m.deliveries.retire(past)
 	m.leases.Add(-1)

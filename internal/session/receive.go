@@ -58,6 +58,12 @@ func (l *waitList) push(w *waiter) {
 	l.demand += w.Max
 }
 
+func (l *waitList) dismiss(err error) {
+	for l.first != nil {
+		l.first.finish(nil, err)
+	}
+}
+
 func (w *waiter) leaveList() {
 	l := w.list
 	if w.prev == nil {
@@ -173,11 +179,8 @@ func (s *source) sessionFor(w *waiter) *session {
 }
 
 func (s *source) dismissWaiters(err error) {
-	for _, list := range [...]*waitList{&s.waiters, &s.pinned} {
-		for list.first != nil {
-			list.first.finish(nil, err)
-		}
-	}
+	s.waiters.dismiss(err)
+	s.pinned.dismiss(err)
 }
 
 func (s *source) unpinFrom(sess *session) {

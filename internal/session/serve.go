@@ -1,6 +1,9 @@
 package session
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Messages arrive one by one, so a receiver that wants several waits while they keep coming: until a gap,
 // and for no longer than a limit. A subscription that has just begun is slower to get going.
@@ -16,6 +19,9 @@ const (
 const lendAfter = 200 * time.Millisecond
 
 func (s *source) serveWaiters(now time.Time) {
+	if s.current != nil && s.current.isTooWide() {
+		s.current.end()
+	}
 	for w := s.pinned.first; w != nil; {
 		next := w.next
 		w.On.session.serve(w, now)
@@ -78,16 +84,35 @@ func (sess *session) widen(demand int, now time.Time) bool {
 	return true
 }
 
+// lend serves a waiter from what a retiring session has left.
 func (s *source) lend(w *waiter, now time.Time) {
-	for _, sess := range s.retiring {
-		if deadline, limited := sess.deadline(); len(sess.ready) == 0 || limited && now.Add(w.Lease).After(deadline) {
-			continue
-		}
-		if at := w.since.Add(lendAfter); now.Before(at) {
+	for _, sess := range slices.Backward(s.retiring) {
+		deadline, limited := sess.deadline()
+		switch at := w.since.Add(lendAfter); {
+		case len(sess.ready) == 0:
+		case sess.traits.AckBudget > 0 && sess.ackedBytes >= 2*sess.traits.AckBudget:
+			// Workers that overlap would otherwise keep it from ever closing.
+		case limited && now.Add(w.Lease).After(deadline):
+			if sess.leases == 0 {
+				sess.end() // better a delay cut short than other messages hidden behind it
+			}
+		case now.Before(at) && s.manager.cfg.HeldBytes.Room(s.key.caller) > 0:
 			s.wake(at)
-		} else {
+			return
+		default:
 			sess.lease(w, now)
+			return
 		}
-		return
 	}
+}
+
+// isTooWide reports whether a session whose credit is fixed has learnt, before its first lease, that the messages
+// are too large for it. It can then be replaced at no cost, where later it would overflow.
+func (sess *session) isTooWide() bool {
+	s := sess.source
+	if !sess.traits.Exclusive || sess.hasLeased || len(sess.ready) == 0 {
+		return false
+	}
+	room := s.manager.cfg.HeldBytes.Room(s.key.caller) + sess.readyBytes
+	return sess.consumer.Credit() > 1 && int64(sess.consumer.Credit())*s.largest > room/2
 }

@@ -27,12 +27,14 @@ type session struct {
 	readyBytes int64
 	// busy counts the messages that are leased, delayed or on their way to the dead-letter queue.
 	busy       int
+	leases     int
 	ackedBytes int64
 
 	lastArrival, lastGrant, idleSince time.Time
 
 	// overflowed is set once a message was dropped for lack of room. The broker still has it.
 	overflowed bool
+	hasLeased  bool
 	ended      bool
 	endCause   error
 }
@@ -50,6 +52,8 @@ type held struct {
 	attempts int
 	before   attemptRecord
 	lease    *Lease
+	// spared is set from a try at dead-lettering it until its next lease, so that a failure is not retried in a loop.
+	spared bool
 
 	due      time.Time
 	dueIndex int // its place in the source's heap, from 1
@@ -71,8 +75,8 @@ func (sess *session) Arrived(in *broker.Incoming) {
 	sess.lastArrival = h.since
 	s.largest = max(s.largest, h.size)
 	// The socket is always read, or receipts would wait behind messages. So what does not fit is dropped,
-	// and the session retires, which makes the broker deliver it again.
-	if sess.readyBytes >= 2*m.cfg.MaxAnswerBytes || !m.cfg.HeldBytes.TakeUnlessFull(s.key.caller, h.size) {
+	// with all that follows, and the session retires, which makes the broker deliver them again.
+	if sess.overflowed || !m.cfg.HeldBytes.TakeUnlessFull(s.key.caller, h.size) {
 		m.attempts.gaveBack(s.key.from, h, broker.Traits{CountsDeliveries: true})
 		sess.overflowed = true
 	} else {
@@ -214,7 +218,7 @@ func (sess *session) acknowledged(h *held) {
 
 // offer makes a message ready, or dead-letters it if its attempts are used up. expired is its last delivery, if any.
 func (sess *session) offer(h *held, expired *pastDelivery) {
-	if s := sess.source; s.usedUp(h.attempts) {
+	if s := sess.source; s.usedUp(h.attempts) && !h.spared {
 		sess.busy++
 		s.toBury = append(s.toBury, burial{h, expired})
 		return
@@ -246,6 +250,7 @@ func (sess *session) makeReady(h *held) {
 // lease hands a waiter as many ready messages as it may have.
 func (sess *session) lease(w *waiter, now time.Time) {
 	s := sess.source
+	sess.hasLeased = true
 	n := min(w.Max, len(sess.ready))
 	deliveries := make([]Delivery, 0, n)
 	var bytes int64

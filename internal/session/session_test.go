@@ -93,6 +93,8 @@ func TestMessageStaysWhenItsDeadLetterIsRefused(t *testing.T) {
 			rest(time.Minute)
 		}
 		r.queue.change(func() { r.queue.publishErr = nil })
+		r.receive(1, time.Second)
+		rest(time.Minute)
 		if got := r.receive(1, time.Second); len(got) != 0 || len(r.queue.published) != 1 {
 			t.Fatalf("got %+v and %d dead letters, want only the dead letter", got, len(r.queue.published))
 		}
@@ -120,6 +122,75 @@ func TestHeldBytesStayBoundedWhenMessagesGrow(t *testing.T) {
 		}
 		if rest(time.Minute); len(seen) != 260 || r.held.Used() != 0 {
 			t.Fatalf("received %d of 260, and %d bytes are still held", len(seen), r.held.Used())
+		}
+	})
+}
+
+func TestOverlappingWorkersCannotKeepASpentSessionOpen(t *testing.T) {
+	withRig(t, broker.Traits{AckBudget: 10_000, Exclusive: true}, func(t *testing.T, r *rig) {
+		r.queue.fill(100, 1000)
+		var working []session.Delivery
+		for done := 0; done < 100; done++ {
+			got := r.receive(1, time.Minute) // before the last one is acked
+			if len(working) > 0 {
+				r.settle(working[0], session.Settlement{})
+			} else if len(got) == 0 {
+				t.Fatal("nothing is leased, yet nothing can be received")
+			}
+			working = got
+		}
+		if r.queue.opened < 5 {
+			t.Errorf("about 13 budgets were acked on %d sessions", r.queue.opened)
+		}
+	})
+}
+
+func TestFixedCreditIsCutDownToLargeMessages(t *testing.T) {
+	withRig(t, broker.Traits{Exclusive: true}, func(t *testing.T, r *rig) {
+		r.queue.fill(60, 500_000)
+		r.receive(1, 10*time.Minute) // stays leased, so the session cannot be replaced
+		for i := range 59 {
+			got := r.receive(1, time.Minute)
+			if len(got) != 1 {
+				t.Fatalf("only %d of the other 59 could be received", i)
+			}
+			r.settle(got[0], session.Settlement{})
+		}
+	})
+}
+
+func TestMessagesThatFillThePoolCanBeReceived(t *testing.T) {
+	withRig(t, broker.Traits{}, func(t *testing.T, r *rig) {
+		r.queue.fill(100, 10)
+		small := r.receive(100, 10*time.Minute)
+		r.queue.fill(20, 1<<20)
+		for _, d := range small[1:] {
+			r.settle(d, session.Settlement{})
+		}
+		if rest(time.Second); !r.held.IsFull() || len(r.receive(1, time.Minute)) != 1 {
+			t.Fatalf("%d bytes are held, and nothing could be received", r.held.Used())
+		}
+	})
+}
+
+func TestOldSessionNeitherHidesMessagesNorPromisesTimeThatItLacks(t *testing.T) {
+	withRig(t, broker.Traits{HoldLimit: 25 * time.Minute}, func(t *testing.T, r *rig) {
+		closes := time.Now().Add(25 * time.Minute)
+		r.queue.fill(1, 10)
+		first := r.receive(2, 15*time.Minute)[0]
+		rest(9 * time.Minute)
+		r.settle(first, session.Settlement{Nack: true, Delay: 15 * time.Minute})
+		rest(3 * time.Minute)
+
+		r.queue.fill(1, 11)
+		rest(time.Second)
+		lent, err := r.Extend(anyone, r.receive(1, time.Minute)[0].ID, 15*time.Minute)
+		if err != nil || lent.LeaseExpiresAt.After(closes) {
+			t.Fatalf("the lease is to last until %v (%v), but its session closes at %v", lent.LeaseExpiresAt, err, closes)
+		}
+		r.settle(lent, session.Settlement{Nack: true})
+		if got := r.receive(2, 15*time.Minute); len(got) == 0 {
+			t.Fatal("a ready message is hidden behind another's delay")
 		}
 	})
 }

@@ -193,7 +193,7 @@ func (s *source) openIfWanted(now time.Time) {
 		s.wake(s.reopenAt)
 		return
 	case s.manager.cfg.HeldBytes.Room(s.key.caller) == 0:
-		s.dismissWaiters(errFull)
+		s.waiters.dismiss(errFull)
 		return
 	}
 	affordable := max(1, s.affordable())
