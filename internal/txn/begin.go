@@ -107,12 +107,12 @@ func (m *Manager) admit(t *transaction) (*transaction, *outcome, error) {
 
 func (m *Manager) start(t *transaction, ops []Operation) (*Transaction, error) {
 	if !t.staysOpen {
-		if _, err := m.add(t, ops); err != nil {
+		if _, err := m.add(t, ops, false); err != nil {
 			return m.refuseLastOperations(t, ops, err)
 		}
 		return m.commit(t, nil)
 	}
-	if err := m.queue(t, ops); err != nil {
+	if _, err := m.add(t, ops, true); err != nil {
 		m.forget(t)
 		return nil, err
 	}

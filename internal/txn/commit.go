@@ -42,11 +42,15 @@ func (m *Manager) Commit(caller broker.Caller, id string, req Commit) (*Transact
 	}
 	defer t.mu.Unlock()
 
-	last, err := m.add(t, req.Operations)
+	incomplete := t.refused || t.lastOperationsOwed && len(req.Operations) == 0
+	if len(req.Operations) > 0 {
+		t.lastOperationsOwed = true // of no account once it has ended
+	}
+	last, err := m.add(t, req.Operations, false)
 	if err != nil {
 		return m.refuseLastOperations(t, req.Operations, err)
 	}
-	if err := checkComplete(len(t.operations), t.refused, req.OperationCount); err != nil {
+	if err := checkComplete(len(t.operations), incomplete, req.OperationCount); err != nil {
 		last.undo(t)
 		return t.snapshot(), err
 	}

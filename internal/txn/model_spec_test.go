@@ -197,17 +197,15 @@ func (m *model) commit(transaction string, now time.Time) answer {
 
 func (m *model) abort(transaction string, release bool) answer {
 	t := m.transactions[transaction]
-	switch t.state {
-	case txn.Committed:
+	if t.state == txn.Committed {
 		return conflict
-	case txn.Aborted:
-		return ok
 	}
+	wasOpen := t.state == txn.Open
 	t.state = txn.Aborted
 	m.transactions[transaction] = t
 	for _, id := range t.deliveries {
 		d := m.deliveries[id]
-		if d.state != session.Received {
+		if d.state != session.Received || !wasOpen && d.transaction != "" {
 			continue
 		}
 		d.transaction, d.settling = "", false

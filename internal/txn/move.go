@@ -74,6 +74,9 @@ func (m *Manager) moveBatch(caller broker.Caller, deliveries []session.Delivery,
 		}
 	}()
 	for _, d := range deliveries {
+		if err := m.checkCopy(d.Message); err != nil {
+			return err
+		}
 		claim, err := m.sessions.Hold(caller, plan.Owner, d.ID, &session.Settlement{})
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 
 	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/quota"
 	"stompgate/internal/session"
 )
 
@@ -54,14 +55,19 @@ type Summary struct {
 type addition struct {
 	before contents
 	claims []session.Claim
+	pool   *quota.Pool
 }
 
-// add queues all the operations or none. An error blames one by its index in ops.
-func (m *Manager) add(t *transaction, ops []Operation) (*addition, error) {
+// uncountedBytes of copies need no room in the pool, so that a full gateway can still be drained.
+const uncountedBytes = 4 << 10
+
+// add queues all the operations or none. An error blames one by its index in ops. Their messages count against
+// the bytes held if they are to outlast their request; until then the request counts for all but the copies.
+func (m *Manager) add(t *transaction, ops []Operation, outlast bool) (*addition, error) {
 	if len(ops) > m.cfg.MaxOperations {
 		return nil, m.tooManyOperations()
 	}
-	a := &addition{before: t.contents}
+	a := &addition{before: t.contents, pool: m.cfg.QueuedBytes}
 	if t.operations == nil {
 		t.operations, t.steps = make([]Summary, 0, len(ops)), make([]session.Step, 0, len(ops))
 	}
@@ -80,6 +86,20 @@ func (m *Manager) add(t *transaction, ops []Operation) (*addition, error) {
 			return nil, failure.At(i, err)
 		}
 	}
+	var size int64
+	for _, step := range t.steps[len(a.before.steps):] {
+		if step.Send != nil && (outlast || t.operations[step.Operation].Copy != "") {
+			size += step.Send.Message.Size()
+		}
+	}
+	if !outlast && size <= uncountedBytes {
+		return a, nil
+	}
+	if !a.pool.Take(t.caller.Name, size) {
+		a.undo(t)
+		return nil, failure.New(failure.Overloaded, "Transactions hold as many bytes as --max-held-bytes allows. Nothing was queued; try again.")
+	}
+	t.pooled += size
 	return a, nil
 }
 
@@ -88,6 +108,9 @@ func (a *addition) undo(t *transaction) {
 		a.claims[i].Undo()
 	}
 	clear(t.steps[len(a.before.steps):]) // lets go of the bodies
+	if t.pooled > a.before.pooled {
+		a.pool.Give(t.caller.Name, t.pooled-a.before.pooled)
+	}
 	t.contents = a.before
 }
 
@@ -149,7 +172,7 @@ func payloadBytes(m *broker.Message) int64 {
 	return int64(n)
 }
 
-// prepareSend checks only what the client wrote: a copied message has been through this broker already.
+// prepareSend applies the gateway's limits only to what the client wrote, so that any message can be copied.
 func (m *Manager) prepareSend(caller broker.Caller, op *Operation) (*broker.Send, error) {
 	send := &broker.Send{To: op.To, Message: op.Message}
 	if err := m.checkLimits(&send.Message); err != nil {
@@ -164,11 +187,22 @@ func (m *Manager) prepareSend(caller broker.Caller, op *Operation) (*broker.Send
 			return nil, err
 		}
 		send.Message = override(original, &op.Message)
+		if err := m.checkCopy(send.Message); err != nil {
+			return nil, err
+		}
 	}
 	if send.Message.ID == "" {
 		send.Message.ID = uuid.NewString()
 	}
 	return send, nil
+}
+
+func (m *Manager) checkCopy(msg broker.Message) error {
+	if cut := m.driver.Fit(&msg); len(cut) > 0 {
+		return failure.New(failure.InvalidHeader,
+			"Message %.80q came from another client with more in %q than this broker takes from the gateway, so it cannot be copied whole. Receive it, and send it with other headers.", msg.ID, cut[0])
+	}
+	return nil
 }
 
 func override(m broker.Message, with *broker.Message) broker.Message {

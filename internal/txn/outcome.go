@@ -18,6 +18,8 @@ type outcome struct {
 	fingerprint, commitPrint Fingerprint
 	// cause is how its commit failed.
 	cause *failure.Error
+	// leases are the deliveries that outlived its abort, for a later request to release.
+	leases []string
 }
 
 func (o *outcome) isAddition() bool { return o.State == "" }
@@ -44,10 +46,8 @@ func (o *outcome) pack() string {
 		p.text(string(o.cause.Code))
 		p.number(int64(o.cause.Operation))
 	}
-	p.number(int64(len(o.Unsettled)))
-	for _, id := range o.Unsettled {
-		p.text(id)
-	}
+	p.list(o.Unsettled)
+	p.list(o.leases)
 	for i := range o.Operations {
 		op := &o.Operations[i]
 		p.text(string(op.Kind))
@@ -78,9 +78,7 @@ func unpack(id, packed string) *outcome {
 	if u.flag() {
 		o.cause = &failure.Error{Code: failure.Code(u.text()), Operation: int(u.number()), Detail: o.Reason}
 	}
-	for range u.number() {
-		o.Unsettled = append(o.Unsettled, u.text())
-	}
+	o.Unsettled, o.leases = u.list(), u.list()
 	for len(u) > 0 {
 		op := Summary{Kind: Kind(u.text())}
 		if op.Kind == Send {
@@ -100,6 +98,13 @@ func (p *packer) number(n int64) { *p = binary.AppendVarint(*p, n) }
 func (p *packer) text(s string) {
 	p.number(int64(len(s)))
 	*p = append(*p, s...)
+}
+
+func (p *packer) list(texts []string) {
+	p.number(int64(len(texts)))
+	for _, s := range texts {
+		p.text(s)
+	}
 }
 
 func (p *packer) flag(set bool) {
@@ -131,6 +136,13 @@ func (u *unpacker) text() string {
 	s := (*u)[:n]
 	*u = (*u)[n:]
 	return string(s)
+}
+
+func (u *unpacker) list() (texts []string) {
+	for range u.number() {
+		texts = append(texts, u.text())
+	}
+	return texts
 }
 
 func (u *unpacker) flag() bool { return u.number() != 0 }

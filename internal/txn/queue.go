@@ -10,26 +10,6 @@ import (
 	"stompgate/internal/session"
 )
 
-// queue is add for operations that will outlast their request, and so count against the bytes held.
-func (m *Manager) queue(t *transaction, ops []Operation) error {
-	a, err := m.add(t, ops)
-	if err != nil {
-		return err
-	}
-	var size int64
-	for _, step := range t.steps[len(a.before.steps):] {
-		if step.Send != nil {
-			size += step.Send.Message.Size()
-		}
-	}
-	if !m.cfg.QueuedBytes.Take(t.caller.Name, size) {
-		a.undo(t)
-		return failure.New(failure.Overloaded, "Open transactions hold as many bytes as --max-held-bytes allows. Nothing was queued; try again.")
-	}
-	t.pooled += size
-	return nil
-}
-
 // Add queues operations: all of them or none.
 func (m *Manager) Add(caller broker.Caller, id string, ops []Operation, retry Retry) (*Transaction, error) {
 	_, tx, err := m.addOnce(caller, id, ops, retry, true)
@@ -76,21 +56,10 @@ func (m *Manager) addOnce(caller broker.Caller, id string, ops []Operation, retr
 	}
 	defer t.mu.Unlock()
 
-	var past *outcome
-	k := key{caller: caller.Name}
-	if retry.Key != "" {
-		k.id = retry.id()
-		past, err = m.registry.admitAddition(k, &outcome{
-			Transaction: Transaction{CreatedAt: t.createdAt, Operations: []Summary{{Kind: Send, MessageID: messageID}}},
-			fingerprint: retry.Fingerprint,
-		})
-	}
-	if past != nil {
-		messageID = past.Operations[0].MessageID
-	} else if err == nil {
-		if err = m.queue(t, ops); err != nil && retry.Key != "" {
-			m.registry.outcomes.remove(k)
-		}
+	if retry.Key == "" {
+		_, err = m.add(t, ops, true)
+	} else {
+		messageID, err = m.addKeyed(t, ops, retry, messageID)
 	}
 	// Marked here too, so that no commit can slip in between the refusal and its NoteRefusal.
 	t.refused = t.refused || err != nil
@@ -98,6 +67,45 @@ func (m *Manager) addOnce(caller broker.Caller, id string, ops []Operation, retr
 		tx = t.snapshot()
 	}
 	return messageID, tx, err
+}
+
+func (m *Manager) addKeyed(t *transaction, ops []Operation, retry Retry, messageID string) (string, error) {
+	k := key{t.caller.Name, retry.id()}
+	addition := &outcome{
+		Transaction: Transaction{CreatedAt: t.createdAt, Operations: []Summary{{Kind: Send, MessageID: messageID}}},
+		fingerprint: retry.Fingerprint,
+	}
+	past := t.additions[k.id]
+	if past == nil || past.fingerprint != retry.Fingerprint {
+		var err error
+		if past, err = m.registry.admitAddition(k, addition); err != nil {
+			return "", err
+		}
+	}
+	if past != nil {
+		return past.Operations[0].MessageID, nil
+	}
+	had := len(t.operations)
+	if _, err := m.add(t, ops, true); err != nil {
+		m.registry.outcomes.remove(k)
+		return "", err
+	}
+	if len(t.operations) > had {
+		if t.additions == nil {
+			t.additions = map[string]*outcome{}
+		}
+		t.additions[k.id] = addition
+	}
+	return messageID, nil
+}
+
+// NoteRefusedCommit records that a commit which may have brought operations was turned down before it got here.
+// From then on a commit must bring operations too, or say how many it expects.
+func (m *Manager) NoteRefusedCommit(caller broker.Caller, id string) {
+	if t, _, _ := m.lock(caller, id); t != nil {
+		t.lastOperationsOwed = true
+		t.mu.Unlock()
+	}
 }
 
 // NoteRefusal records that a request to add to a transaction was turned down, wherever that happened.

@@ -111,3 +111,49 @@ func TestCommitWithOtherOperationsIsNotToldOfSuccess(t *testing.T) {
 		}
 	})
 }
+
+func TestBareCommitCannotFollowOneWhoseOperationsWereRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "")
+		r.send("in", "m")
+		ack := txn.Operation{Kind: txn.Ack, Delivery: r.receive("in", 1)[0].ID}
+		_, _, err := r.txns.Begin(anyone, txn.Begin{ID: "t", Timeout: time.Minute, Operations: []txn.Operation{ack}})
+		r.wantCode(err, "")
+		_, err = r.txns.Commit(anyone, "t", txn.Commit{Operations: []txn.Operation{sendOp("", "n")}})
+		r.wantCode(err, failure.InvalidName)
+		_, err = r.txns.Commit(anyone, "t", txn.Commit{})
+		r.wantCode(err, failure.TransactionIncomplete)
+		_, err = r.txns.Commit(anyone, "t", txn.Commit{Operations: []txn.Operation{sendOp("out", "n")}})
+		r.wantCode(err, "")
+	})
+}
+
+func TestKeyLastsAsLongAsItsTransactionIsOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "", func(cfg *txn.Config) { cfg.Retention = time.Second })
+		_, _, err := r.txns.Begin(anyone, txn.Begin{ID: "t", Timeout: time.Minute})
+		r.wantCode(err, "")
+		for range 2 {
+			tx, err := r.txns.Add(anyone, "t", []txn.Operation{sendOp("out", "n")}, keyed("k", 1))
+			if r.wantCode(err, ""); len(tx.Operations) != 1 {
+				t.Fatalf("the transaction has %d operations", len(tx.Operations))
+			}
+			time.Sleep(10 * time.Second)
+		}
+	})
+}
+
+func TestCopiesInOneRequestCountAgainstTheBytesHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "", func(cfg *txn.Config) { cfg.QueuedBytes = quota.New(150_000, 0) })
+		large := sendOp("in", "m")
+		large.Message.Body = make([]byte, 100_000)
+		_, _, err := r.txns.Send(anyone, large, txn.Retry{})
+		r.wantCode(err, "")
+		cp := txn.Operation{Kind: txn.Send, To: broker.Destination{Name: "out"}, Copy: r.receive("in", 1)[0].ID}
+		_, _, err = r.txns.Begin(anyone, txn.Begin{Commit: true, Operations: []txn.Operation{cp, cp}})
+		r.wantCode(err, failure.Overloaded)
+		_, _, err = r.txns.Begin(anyone, txn.Begin{Commit: true, Operations: []txn.Operation{cp}})
+		r.wantCode(err, "")
+	})
+}

@@ -57,7 +57,11 @@ type transaction struct {
 	contents
 	// refused is set once a request to add to it has been turned down.
 	refused bool
-	timeout *time.Timer
+	// lastOperationsOwed is set once a commit that brought operations has not gone ahead.
+	lastOperationsOwed bool
+	// additions keeps the keyed ones for as long as it is open, which can be longer than the retention.
+	additions map[string]*outcome
+	timeout   *time.Timer
 	// commitDone is closed when the commit in flight returns.
 	commitDone  chan struct{}
 	commitPrint Fingerprint
@@ -106,6 +110,11 @@ func (m *Manager) end(t *transaction, state State, reason string, cause *failure
 	t.state = state
 	t.outcome = &outcome{Transaction: t.summary(), fingerprint: t.fingerprint, commitPrint: t.commitPrint, cause: cause}
 	t.outcome.Reason, t.outcome.Unsettled = reason, unsettled
+	if state == Aborted {
+		for _, l := range t.leases {
+			t.outcome.leases = append(t.outcome.leases, l.ID())
+		}
+	}
 	m.retire(t)
 	return &t.outcome.Transaction
 }
@@ -126,6 +135,8 @@ func (m *Manager) retire(t *transaction) {
 	}
 	if t.staysOpen {
 		m.cfg.Open.Give(t.caller.Name, 1)
+	}
+	if t.pooled > 0 {
 		m.cfg.QueuedBytes.Give(t.caller.Name, t.pooled)
 	}
 	t.contents = contents{}
@@ -136,6 +147,9 @@ func (m *Manager) retire(t *transaction) {
 func (m *Manager) Abort(caller broker.Caller, id string, release bool) (*Transaction, error) {
 	t, tx, err := m.lockOpen(caller, id)
 	if failure.CodeOf(err) == failure.TransactionAborted {
+		if _, past := m.registry.find(key{caller.Name, id}); release && past != nil {
+			m.sessions.GiveBackByID(caller, past.leases...)
+		}
 		return tx, nil
 	} else if err != nil {
 		return tx, err
