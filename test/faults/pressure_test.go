@@ -133,7 +133,9 @@ func TestActiveMQFullQueue(t *testing.T) {
 func TestActiveMQHeapIsNotExhausted(t *testing.T) {
 	t.Parallel()
 	const messages, batch = 2500, 10
-	r := newBareRig(t, activeMQ, need.StartBroker(t, realbroker.ActiveMQ, realbroker.Options{HeapMiB: 160}))
+	// Without a limit of their own, the caches of two long queues use up the broker's memory, and it blocks every sender.
+	options := realbroker.Options{HeapMiB: 160, ActiveMQPolicies: `<policyEntry queue=">" memoryLimit="16mb"/>`}
+	r := newBareRig(t, activeMQ, need.StartBroker(t, realbroker.ActiveMQ, options))
 	r.bodyBytes = 100_000
 	r.startGateway(t, realbroker.AdminName, realbroker.AdminPassword)
 	r.fill(t, messages)
@@ -152,5 +154,8 @@ func TestActiveMQHeapIsNotExhausted(t *testing.T) {
 	}
 	if strings.Contains(r.broker.Log(), "OutOfMemoryError") {
 		t.Error("the broker ran out of heap")
+	}
+	if t.Failed() {
+		t.Logf("the broker's log ends:\n%s", r.broker.LogTail())
 	}
 }

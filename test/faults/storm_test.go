@@ -65,11 +65,14 @@ func TestStorm(t *testing.T) {
 		for _, kind := range st.schedule(random) {
 			st.strike(t, kind, random)
 			st.struck[kind]++
+			if kind == brokerKill {
+				t.Logf("%s: %d inputs so far", time.Since(began).Round(time.Second), st.book.inputs)
+			}
 			if t.Failed() {
 				break
 			}
 		}
-		st.round(t, func() { time.Sleep(retryPause) })
+		st.round(t, nil, nil) // picks up what the last fault sent back
 		stopWorkers()
 
 		v := st.audit(t)
@@ -143,41 +146,36 @@ func (st *storm) kill(t *testing.T, kind fault) {
 func (st *storm) roundsUntil(t *testing.T, what string, moment <-chan struct{}, act func()) {
 	const mostRounds = 10
 	for range mostRounds {
-		came := false
-		st.round(t, func() {
-			select {
-			case <-moment:
-				if !came {
-					came = true
-					act()
-				}
-			case <-time.After(2 * time.Millisecond):
-			}
-		})
-		if came {
+		if st.round(t, moment, act) || t.Failed() {
 			return
 		}
 	}
 	t.Fatalf("the moment for %s never came", what)
 }
 
-// round adds inputs, and calls meanwhile until each has been in a commit that may have taken effect.
-func (st *storm) round(t *testing.T, meanwhile func()) {
+// round adds inputs, and waits until each has been in a commit that may have taken effect.
+func (st *storm) round(t *testing.T, moment <-chan struct{}, act func()) (acted bool) {
 	func() {
 		st.gate.Lock()
 		defer st.gate.Unlock()
 		st.fill(t, st.size.inputsPerRound)
 	}()
-	handled, deadline := -1, time.Time{}
-	for handled < st.book.inputs {
-		meanwhile()
+	const pollInterval = 5 * time.Millisecond
+	for handled, lastProgress := 0, time.Now(); handled < st.book.inputs; {
+		select {
+		case <-moment:
+			act()
+			acted, moment, lastProgress = true, nil, time.Now()
+		case <-time.After(pollInterval):
+		}
 		if now := st.book.handledCount(); now > handled {
-			handled, deadline = now, time.Now().Add(gatewaytest.Patience)
-		} else if time.Now().After(deadline) {
+			handled, lastProgress = now, time.Now()
+		} else if time.Since(lastProgress) > gatewaytest.Patience {
 			t.Errorf("the relay stalled at %d of %d inputs, after %v", handled, st.book.inputs, st.struck)
-			return
+			break
 		}
 	}
+	return acted
 }
 
 // commitPoint is a frame of a commit. A RECEIPT is told apart by the last frame that the gateway wrote on its link.

@@ -45,7 +45,7 @@ func (w *worker) run(ctx context.Context) {
 			continue
 		}
 		w.gate.RLock()
-		w.gate.RUnlock() //nolint:staticcheck,gocritic // only waits for the gate to open
+		w.gate.RUnlock() //nolint:staticcheck // only waits for the gate to open
 		for held := true; held && ctx.Err() == nil; {
 			held = w.relayOnce(deliveries)
 		}

@@ -29,6 +29,8 @@ const (
 	perPoll        = 40 * kiB
 	// slack covers buffers, and the tables that the runtime keeps for goroutines and sockets that have gone.
 	slack = 12 * miB
+	// residentSlack is what the runtime keeps, after a peak, of its own bookkeeping and of free pages.
+	residentSlack = 48 * miB
 )
 
 // load is a gateway on which each kind of load is piled in turn.
@@ -77,7 +79,7 @@ func TestTenTimesTheUsualLoad(t *testing.T) {
 	gatewaytest.Eventually(t, "memory and goroutines are back at their idle level", func() bool {
 		time.Sleep(time.Second)
 		after = l.read(t)
-		return after.goroutines <= idle.goroutines && after.live <= idle.live+slack
+		return after.goroutines <= idle.goroutines && after.live <= idle.live+slack && after.resident <= idle.resident+residentSlack
 	})
 
 	if err := l.Terminate(); err != nil {
