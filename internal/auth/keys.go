@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -79,10 +80,8 @@ func loadKeys(path string) (map[digest]string, error) {
 }
 
 func parseKeyLine(fields []string) (digest, error) {
-	for _, field := range fields {
-		if looksLikeKey(field) {
-			return digest{}, errors.New("this is a key itself, but the file holds only hashes: make the line with the `key` command")
-		}
+	if slices.ContainsFunc(fields, looksLikeKey) {
+		return digest{}, errors.New("this is a key itself, but the file holds only hashes: make the line with the `key` command")
 	}
 	if len(fields) != 2 {
 		return digest{}, errors.New("a line has a caller and a hash, as the `key` command writes it; a comment starts with #")

@@ -30,9 +30,9 @@ type fixture struct {
 	router  chi.Router
 }
 
-func newFixture(level slog.Level, handler http.HandlerFunc) *fixture {
+func newFixture(handler http.HandlerFunc) *fixture {
 	f := &fixture{metrics: NewMetrics(), router: chi.NewRouter()}
-	f.router.Use(NewRequests(f.metrics, nil, slog.New(slog.NewJSONHandler(&f.log, &slog.HandlerOptions{Level: level}))).Middleware)
+	f.router.Use(NewRequests(f.metrics, nil, slog.New(slog.NewJSONHandler(&f.log, nil))).Middleware)
 	f.router.Post("/v1/queues/{queue}/messages", handler)
 	return f
 }
@@ -59,7 +59,7 @@ func refuse(status int, code failure.Code) http.HandlerFunc {
 }
 
 func TestNoRequestCanMakeANewSeries(t *testing.T) {
-	f := newFixture(slog.LevelInfo, func(http.ResponseWriter, *http.Request) {})
+	f := newFixture(func(http.ResponseWriter, *http.Request) {})
 	for i := range 20 {
 		f.call(http.MethodPost, fmt.Sprintf("/v1/queues/q%d/messages", i))
 		f.call(http.MethodGet, fmt.Sprintf("/page%d", i))
@@ -83,7 +83,7 @@ func TestNoRequestCanMakeANewSeries(t *testing.T) {
 }
 
 func TestALogLineNamesTheRequestButNotItsURL(t *testing.T) {
-	f := newFixture(slog.LevelInfo, refuse(http.StatusForbidden, failure.Forbidden))
+	f := newFixture(refuse(http.StatusForbidden, failure.Forbidden))
 	id := f.send("Traceparent", traceparent).Header().Get(requestIDHeader)
 	var line map[string]any
 	if err := json.Unmarshal([]byte(f.log.String()), &line); err != nil {
@@ -102,7 +102,7 @@ func TestALogLineNamesTheRequestButNotItsURL(t *testing.T) {
 }
 
 func TestAPlainRequestIDIsKeptAndAnyOtherReplaced(t *testing.T) {
-	f, seen := newFixture(slog.LevelInfo, func(http.ResponseWriter, *http.Request) {}), map[string]bool{"": true}
+	f, seen := newFixture(func(http.ResponseWriter, *http.Request) {}), map[string]bool{"": true}
 	for given, kept := range map[string]bool{"lb-7f3a:1": true, "": false, "a b": false, `a"b`: false, "é": false, strings.Repeat("a", 129): false} {
 		got := f.send(requestIDHeader, given).Header().Get(requestIDHeader)
 		if (got == given) != kept || seen[got] {
@@ -114,8 +114,8 @@ func TestAPlainRequestIDIsKeptAndAnyOtherReplaced(t *testing.T) {
 
 func TestAFloodOfRefusalsIsRationedButUnknownOutcomesAreNot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		down := newFixture(slog.LevelInfo, refuse(http.StatusServiceUnavailable, failure.BrokerUnavailable))
-		unknown := newFixture(slog.LevelInfo, refuse(http.StatusGatewayTimeout, failure.OutcomeUnknown))
+		down := newFixture(refuse(http.StatusServiceUnavailable, failure.BrokerUnavailable))
+		unknown := newFixture(refuse(http.StatusGatewayTimeout, failure.OutcomeUnknown))
 		for i := range linesPerSecond + 51 {
 			if i == linesPerSecond+50 {
 				time.Sleep(time.Second)
@@ -148,7 +148,7 @@ func TestStamp(t *testing.T) {
 		"no room for any one": {traceparent, headers{other, other}, headers{other, other}},
 	} {
 		message := broker.Message{Headers: c.before}
-		f := newFixture(slog.LevelInfo, func(_ http.ResponseWriter, r *http.Request) { Stamp(r.Context(), &message, 2, 100) })
+		f := newFixture(func(_ http.ResponseWriter, r *http.Request) { Stamp(r.Context(), &message, 2, 100) })
 		f.send("Traceparent", c.traceparent, "Tracestate", state.Value)
 		if !slices.Equal(message.Headers, c.after) {
 			t.Errorf("%s: got %v", name, message.Headers)
