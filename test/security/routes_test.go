@@ -1,0 +1,212 @@
+package security
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-chi/chi/v5"
+
+	"stompgate/internal/httpapi"
+	"stompgate/internal/testkit/gatewaytest"
+)
+
+// access says what keeps another caller out of a route.
+type access int
+
+const (
+	public        access = iota // nothing: it needs no credentials
+	anyCaller                   // nothing, but it needs credentials
+	byName                      // its permission for the queue or topic
+	byDelivery                  // the delivery does not exist for it
+	byTransaction               // the transaction does not exist for it
+)
+
+type route struct {
+	access access
+	// status is the answer to the right credentials.
+	status int
+	// suffix replaces a * in the path, or is added to it.
+	suffix, body string
+}
+
+const sendOperation = `"operations":[{"op":"send","queue":"{queue}","body":"added"}]`
+
+var routes = map[string]route{
+	"GET /":             {access: public, status: 200},
+	"GET /assets/*":     {access: public, status: 404, suffix: "absent"},
+	"GET /docs":         {access: public, status: 200},
+	"GET /docs/*":       {access: public, status: 404, suffix: "absent"},
+	"GET /healthz":      {access: public, status: 200},
+	"GET /readyz":       {access: public, status: 200},
+	"GET /openapi.yaml": {access: public, status: 200},
+	"GET /metrics":      {access: anyCaller, status: 200},
+	"GET /v1/broker":    {access: anyCaller, status: 200},
+
+	"POST /v1/queues/{queue}/messages": {access: byName, status: 200, body: "added"},
+	"POST /v1/queues/{queue}/receive":  {access: byName, status: 200, suffix: "?wait=60s"},
+	"POST /v1/queues/{queue}/next":     {access: byName, status: 200, suffix: "?wait=60s"},
+	"GET /v1/queues/{queue}/stream":    {access: byName, status: 200},
+	"POST /v1/queues/{queue}/move":     {access: byName, status: 200, suffix: "?max=1&to={queue}.moved"},
+
+	"POST /v1/topics/{topic}/messages":                     {access: byName, status: 200, body: "added"},
+	"PUT /v1/topics/{topic}/subscriptions/{name}":          {access: byName, status: 200},
+	"DELETE /v1/topics/{topic}/subscriptions/{name}":       {access: byName, status: 200},
+	"POST /v1/topics/{topic}/subscriptions/{name}/receive": {access: byName, status: 200, suffix: "?wait=60s"},
+	"POST /v1/topics/{topic}/subscriptions/{name}/next":    {access: byName, status: 200, suffix: "?wait=60s"},
+	"GET /v1/topics/{topic}/subscriptions/{name}/stream":   {access: byName, status: 200},
+
+	"GET /v1/deliveries/{id}":                   {access: byDelivery, status: 200},
+	"GET /v1/deliveries/{id}/body":              {access: byDelivery, status: 200},
+	"GET /v1/deliveries/{id}/attributes/{name}": {access: byDelivery, status: 200},
+	"POST /v1/deliveries/{id}/ack":              {access: byDelivery, status: 200},
+	"POST /v1/deliveries/{id}/nack":             {access: byDelivery, status: 200},
+	"POST /v1/deliveries/{id}/extend":           {access: byDelivery, status: 200, suffix: "?lease=1s"},
+
+	"POST /v1/transactions":                 {access: byName, status: 200, body: `{"commit":true,` + sendOperation + `}`},
+	"GET /v1/transactions/{id}":             {access: byTransaction, status: 200},
+	"DELETE /v1/transactions/{id}":          {access: byTransaction, status: 200},
+	"POST /v1/transactions/{id}/commit":     {access: byTransaction, status: 200},
+	"POST /v1/transactions/{id}/operations": {access: byTransaction, status: 202, body: `{"operations":[{"op":"send","queue":"other.q","body":"added"}]}`},
+}
+
+func TestTheTableHasEveryRoute(t *testing.T) {
+	var served []string
+	err := chi.Walk(httpapi.New(httpapi.Config{}).Routes(), func(method, pattern string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
+		served = append(served, method+" "+pattern)
+		return nil
+	})
+	slices.Sort(served)
+	if listed := slices.Sorted(maps.Keys(routes)); err != nil || !slices.Equal(served, listed) {
+		t.Fatalf("the router has\n%q\nbut the table has\n%q\n%v", served, listed, err)
+	}
+}
+
+func TestEveryRoute(t *testing.T) {
+	t.Run("none", func(t *testing.T) {
+		checkEveryRoute(t, mode{flags: []string{"--auth", "none"}, other: "Bearer other", wrong: map[string]string{"any password": basic("a", "b")}})
+	})
+	for name, newMode := range ruledModes {
+		t.Run(name, func(t *testing.T) { checkEveryRoute(t, newMode(t, rules)) })
+	}
+}
+
+func checkEveryRoute(t *testing.T, m mode) {
+	g := gatewaytest.Start(t, m.with("--max-failed-logins", "1000")...)
+	refused := map[string]string{"no credentials": ""}
+	maps.Copy(refused, m.wrong)
+	for pattern, r := range routes {
+		t.Run(pattern, func(t *testing.T) {
+			if m.owner == "" || r.access == public {
+				for _, authorization := range append(slices.Collect(maps.Values(refused)), m.other, m.owner) {
+					newScene(t, g.Client, pattern, r).wantServed(t, as(g.Client, authorization))
+				}
+				return
+			}
+			s := newScene(t, as(g.Client, m.owner), pattern, r)
+			for name, authorization := range refused {
+				answer := s.ask(t, as(g.Client, authorization))
+				if answer.Status != http.StatusUnauthorized || answer.Header.Get("WWW-Authenticate") == "" {
+					t.Errorf("with %s, want a challenge, but %s", name, answer)
+				}
+			}
+			s.wantOtherKeptOut(t, as(g.Client, m.other), m.denied)
+			s.wantUntouched(t)
+			s.wantServed(t, s.owner)
+		})
+	}
+}
+
+// scene is what a route acts on, all of it the owner's: a message waiting, a delivery, or an open transaction.
+type scene struct {
+	route
+	owner        *gatewaytest.Client
+	method, path string
+	// source and destination are the paths to receive from and to send to.
+	source, destination string
+	delivery            gatewaytest.Delivery
+	transaction         string
+}
+
+func newScene(t *testing.T, owner *gatewaytest.Client, pattern string, r route) *scene {
+	t.Helper()
+	name := newName("owner")
+	s := &scene{route: r, owner: owner, source: "/v1/queues/" + name, destination: "/v1/queues/" + name}
+	if strings.Contains(pattern, "{topic}") {
+		s.source, s.destination = "/v1/topics/"+name+"/subscriptions/state", "/v1/topics/"+name
+		owner.Put(t, s.source).Want(t, http.StatusOK)
+	}
+	if r.access == byName || r.access == byDelivery {
+		owner.Post(t, s.destination+"/messages", "waiting").Want(t, http.StatusOK)
+	}
+	if r.access == byDelivery {
+		s.delivery = receive(t, owner, name)
+	}
+	if r.access == byTransaction {
+		s.transaction = owner.Post(t, "/v1/transactions", nil).Transaction(t, http.StatusCreated).ID
+	}
+	fill := strings.NewReplacer("{queue}", name, "{topic}", name, "{name}", "state", "{id}", s.delivery.ID+s.transaction).Replace
+	s.method, s.path, _ = strings.Cut(fill(strings.TrimSuffix(pattern, "*")+r.suffix), " ")
+	s.body = fill(r.body)
+	return s
+}
+
+func (s *scene) ask(t *testing.T, c *gatewaytest.Client) *gatewaytest.Response {
+	t.Helper()
+	return c.Do(t, s.method, s.path, s.body)
+}
+
+func (s *scene) wantOtherKeptOut(t *testing.T, other *gatewaytest.Client, denied string) {
+	t.Helper()
+	switch answer := s.ask(t, other); s.access {
+	case byName:
+		answer.Problem(t, http.StatusForbidden, denied)
+	case byDelivery:
+		answer.Problem(t, http.StatusGone, "delivery_unknown")
+	case byTransaction:
+		if problem := answer.Problem(t, http.StatusNotFound, "transaction_not_found"); problem.Transaction != nil {
+			t.Errorf("the problem shows the transaction: %s", answer)
+		}
+	default:
+		answer.Want(t, s.status)
+	}
+}
+
+func (s *scene) wantUntouched(t *testing.T) {
+	t.Helper()
+	switch s.access {
+	case byName:
+		s.owner.Post(t, s.destination+"/messages", "marker").Want(t, http.StatusOK)
+		for _, body := range []string{"waiting", "marker"} {
+			got := s.owner.Post(t, s.source+"/receive?wait=60s", nil).Deliveries(t)
+			if len(got) != 1 || got[0].Text() != body || got[0].Attempt != 1 {
+				t.Fatalf("want %q for the first time, got %+v", body, got)
+			}
+			s.owner.Post(t, "/v1/deliveries/"+got[0].ID+"/ack", nil).Want(t, http.StatusOK)
+		}
+		s.owner.Post(t, s.destination+"/messages", "waiting").Want(t, http.StatusOK)
+	case byDelivery:
+		now := s.owner.Get(t, "/v1/deliveries/"+s.delivery.ID).Delivery(t, http.StatusOK)
+		if now.State != "RECEIVED" || now.Acknowledged || !now.LeaseExpiresAt.Equal(s.delivery.LeaseExpiresAt) {
+			t.Fatalf("the delivery has become %+v", now)
+		}
+	case byTransaction:
+		now := s.owner.Get(t, "/v1/transactions/"+s.transaction).Transaction(t, http.StatusOK)
+		if now.State != "OPEN" || len(now.Operations) > 0 {
+			t.Fatalf("the transaction has become %+v", now)
+		}
+		// Each caller's operations go to its own queue.
+		s.body = strings.ReplaceAll(s.body, "other.", "owner.")
+	}
+}
+
+func (s *scene) wantServed(t *testing.T, c *gatewaytest.Client) {
+	t.Helper()
+	if !strings.HasSuffix(s.path, "/stream") {
+		s.ask(t, c).Want(t, s.status)
+	} else if got := c.Stream(t, s.path).Delivery(t).Text(); got != "waiting" {
+		t.Errorf("the stream gave %q", got)
+	}
+}
