@@ -486,7 +486,7 @@ paths:
         | Status | State | When |
         |---|---|---|
         | 400, 413, 429, 503 | `OPEN` | Malformed, overloaded, or the broker is down. Nothing was written. |
-        | 409 | `OPEN` | `operation_count` is wrong, or is missing after a refused request to add to it. |
+        | 409 | `OPEN` | `operation_count` is wrong, or is missing after a refused request to add to it. After a refused commit that had `operations`, sending them again is enough. |
         | 409 | `ABORTED` | It had been aborted, by DELETE or by its `timeout`. |
         | 410 | `ABORTED` | One of its leases was lost. |
         | 410 | none | It names a delivery that this gateway does not remember. |
@@ -1022,7 +1022,9 @@ components:
         operation_count:
           type: integer
           minimum: 0
-          description: How many operations you expect in all, those above included. Any other number is a 409.
+          description: |
+            How many operations you expect in all, those above included. Any other number is a 409. Always send it: the
+            transaction cannot learn of a request that was lost, or refused before its caller was known.
 
     TransactionState:
       description: |

@@ -131,16 +131,3 @@ func (a *API) emptyPathPart(w http.ResponseWriter, r *http.Request, _ error) {
 	a.refuseUnrouted(w, r, failure.New(failure.InvalidName,
 		"a name or id in the path %s is empty; is a variable unset?", quoted(r.URL.EscapedPath())))
 }
-
-// refuseUnrouted still tells a transaction that the query names: a script whose ack had no id must not go on to commit.
-func (a *API) refuseUnrouted(w http.ResponseWriter, r *http.Request, err error) {
-	c := &call{api: a, w: w, r: r}
-	path := r.URL.Path
-	if strings.HasPrefix(path, "/v1/") && !strings.HasSuffix(path, "/receive") && !strings.HasSuffix(path, "/next") {
-		c.route.adds = true
-		if len(c.refusedTransactions()) > 0 {
-			c.who, _ = a.Auth.Authenticate(r) // a stranger has no transaction to tell
-		}
-	}
-	c.refuse(err)
-}

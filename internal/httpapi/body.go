@@ -50,13 +50,15 @@ func (c *call) readBody(limit int64, flag string) ([]byte, error) {
 		return nil, failure.New(failure.InvalidHeader, "the gateway neither decodes nor carries Content-Encoding; "+
 			"send the body as it is to be stored, and name any compression in a header of the message")
 	case declared == 0:
-		c.bodyRead = true
-		return []byte{}, nil
+		c.wholeBody = []byte{}
+		return c.wholeBody, nil
 	}
 	reader := bodyReader{call: c, limit: limit, flag: flag}
 	err := reader.fill()
-	c.bodyRead = err == nil
-	return reader.body, err
+	if err == nil {
+		c.wholeBody = reader.body
+	}
+	return c.wholeBody, err
 }
 
 // bodyReader takes memory as bytes arrive, not as Content-Length promises, so a stalled upload holds little.

@@ -1,10 +1,7 @@
 package httpapi
 
 import (
-	"context"
-	"errors"
 	"net/http"
-	"net/url"
 	"runtime/debug"
 
 	"stompgate/internal/auth"
@@ -20,6 +17,8 @@ type route struct {
 	body bool
 	// adds is true if the request adds to a transaction, which must then learn of a refusal.
 	adds bool
+	// commits is true for a commit, whose body may add last operations.
+	commits bool
 	// transaction is the id in the path, if there is one.
 	transaction string
 }
@@ -33,7 +32,8 @@ type call struct {
 	who   *auth.Principal
 	query query
 
-	bodyRead bool
+	// wholeBody is nil until all of the body has been read.
+	wholeBody []byte
 	// counted is the room that the body has taken from RequestBytes.
 	counted int64
 	// askedCore is true once the core has said which transaction, if any, a problem is to embed.
@@ -89,53 +89,3 @@ func (c *call) about(tx *txn.Transaction, err error) error {
 	c.askedCore, c.extras.transaction = true, tx
 	return err
 }
-
-// refuse answers with a problem. A transaction learns of the refusal first, or a commit could overtake the news.
-func (c *call) refuse(err error) {
-	c.releaseBody()
-	if errors.Is(err, context.Canceled) && c.r.Context().Err() != nil {
-		err = errClientGone
-	}
-	if c.who != nil {
-		for _, id := range c.refusedTransactions() {
-			c.api.Transactions.NoteRefusal(c.caller(), id)
-		}
-		c.findTransaction()
-	}
-	if failure.CodeOf(err) == failure.Unauthenticated && c.api.Auth.Challenge() != "" {
-		c.w.Header().Set("WWW-Authenticate", c.api.Auth.Challenge())
-	}
-	if !c.bodyRead && c.r.ProtoMajor == 1 && (c.r.ContentLength < 0 || c.r.ContentLength > uncountedBodyBytes) {
-		// To keep the connection, net/http would read the body before it answers.
-		c.w.Header().Set("Connection", "close")
-	}
-	c.api.allowWrite(c.w)
-	writeProblem(c.w, failure.From(err), c.extras)
-}
-
-// refusedTransactions reads the query leniently, since a fault elsewhere in it may be the reason for the refusal.
-func (c *call) refusedTransactions() []string {
-	switch {
-	case !c.route.adds:
-		return nil
-	case c.route.transaction != "":
-		return []string{c.route.transaction}
-	}
-	values, _ := url.ParseQuery(c.r.URL.RawQuery)
-	return values["transaction"]
-}
-
-// findTransaction lets a problem that arose before the core was asked show that its transaction is as it was.
-func (c *call) findTransaction() {
-	id := c.route.transaction
-	if id == "" {
-		id = c.query.text("transaction")
-	}
-	if id != "" && !c.askedCore {
-		if tx, err := c.api.Transactions.Get(c.caller(), id); err == nil {
-			c.extras.transaction = tx
-		}
-	}
-}
-
-var errClientGone = failure.New(failure.RequestTimeout, "the client closed its connection before the answer")

@@ -34,6 +34,7 @@ var goodOperations = []struct {
 	{oneSend(`"body":""`), sendOf(broker.Message{Body: []byte{}})},
 	{oneSend(`"body":"a\u0000\n\"\\\/\ud83d\ude00\ufffd€"`), sendOf(broker.Message{Body: []byte("a\x00\n\"\\/😀\ufffd€")})},
 	{oneSend(`"encoding":"base64","body":"\/\/4=\n"`), sendOf(broker.Message{Body: []byte{0xff, 0xfe}})},
+	{oneSend(`"body":"","priority":3.0`), sendOf(broker.Message{Body: []byte{}, Priority: 3, HasPriority: true})},
 	{oneSend(`"json":null`), sendOf(jsonMessage(`null`))},
 	{oneSend(`"json": { "id":9007199254740993, "p":1.10,"s":"<&>","s":"\ud800" } `), sendOf(jsonMessage(`{ "id":9007199254740993, "p":1.10,"s":"<&>","s":"\ud800" }`))},
 	{oneSend(`"content_type":"a/b+json","json":[]`), sendOf(broker.Message{ContentType: "a/b+json", Body: []byte(`[]`)})},

@@ -143,9 +143,11 @@ func (s *scanner) boolField(field fieldSet) bool {
 	return false
 }
 
+// intField takes 3.0 too, which is how a language with one kind of number may write 3.
 func (s *scanner) intField(field fieldSet, want intRange) int {
-	n, err := strconv.Atoi(string(s.value()))
-	if err != nil || !want.has(n) {
+	whole, fraction, _ := strings.Cut(string(s.value()), ".")
+	n, err := strconv.Atoi(whole)
+	if err != nil || strings.Trim(fraction, "0") != "" || !want.has(n) {
 		s.fail(invalid("field %v must be %v", field, want))
 	}
 	return n

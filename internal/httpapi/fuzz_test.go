@@ -17,7 +17,7 @@ import (
 type lenientOperation struct {
 	Op, Delivery, Reason, Queue, Topic, Body, Encoding, Copy string
 	Requeue                                                  *bool
-	Priority                                                 *int
+	Priority                                                 *float64
 	JSON                                                     json.RawMessage
 	Headers                                                  map[string]string
 	MessageID                                                string `json:"message_id"`
@@ -72,7 +72,7 @@ func sameOperation(got txn.Operation, want lenientOperation) bool {
 	return string(got.Kind) == want.Op && got.Delivery == want.Delivery && got.Reason == want.Reason &&
 		got.To.Name == want.Queue+want.Topic && got.Copy == want.Copy && got.Message.ID == want.MessageID &&
 		got.Reject == (want.Requeue != nil && !*want.Requeue) &&
-		got.Message.HasPriority == (want.Priority != nil) && (want.Priority == nil || got.Message.Priority == *want.Priority) &&
+		got.Message.HasPriority == (want.Priority != nil) && (want.Priority == nil || float64(got.Message.Priority) == *want.Priority) &&
 		bytes.Equal(got.Message.Body, body) && maps.Equal(headers, want.Headers)
 }
 

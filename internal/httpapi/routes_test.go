@@ -48,6 +48,7 @@ func TestEveryRefusedAdditionStopsAPlainCommit(t *testing.T) {
 		"wrong method":     func(id string) reply { return g.do(http.MethodGet, "/v1/deliveries/d/ack?transaction="+id, "") },
 		"empty delivery":   func(id string) reply { return g.post("/v1/deliveries//ack?transaction="+id, "") },
 		"unknown delivery": func(id string) reply { return g.post("/v1/deliveries/null/nack?transaction="+id, "") },
+		"misspelt route":   func(id string) reply { return g.post("/v1/transactions/"+id+"/operation", `{"operations":[]}`) },
 		"bad JSON":         func(id string) reply { return g.post("/v1/transactions/"+id+"/operations", "{") },
 	} {
 		id := g.post("/v1/transactions", "").want(201).field("id")
@@ -61,11 +62,33 @@ func TestEveryRefusedAdditionStopsAPlainCommit(t *testing.T) {
 	}
 }
 
+func TestARefusedCommitsOperationsAreStillOwed(t *testing.T) {
+	g := startGateway(t)
+	const good = `{"operations":[{"op":"send","queue":"q","body":"m"}]}`
+	for name, refused := range map[string]func(commit string) reply{
+		"too large":     func(commit string) reply { return g.dial(postHead(commit, 1<<30)).reply() },
+		"bad query":     func(commit string) reply { return g.post(commit+"?x=1", good) },
+		"bad operation": func(commit string) reply { return g.post(commit, `{"operations":[{"op":"send"}]}`) },
+		"misspelt":      func(commit string) reply { return g.post(commit, `{'ops':[{'op':'send'}]}`) },
+		"UTF-16": func(commit string) reply {
+			return g.post(commit, "\xff\xfe"+strings.Join(strings.Split(good, ""), "\x00"))
+		},
+	} {
+		commit := "/v1/transactions/" + g.post("/v1/transactions", "").want(201).field("id") + "/commit"
+		refused(commit).wantField("OPEN", "transaction", "state")
+		if answer := g.post(commit, ""); answer.field("code") != "transaction_incomplete" {
+			t.Errorf("%s: a bare commit answered %s", name, answer.body)
+		}
+		g.post(commit, good).want(200)
+	}
+}
+
 func TestARefusedReceiveOrCommitLeavesATransactionAsItWas(t *testing.T) {
 	g := startGateway(t)
 	g.post("/v1/transactions", `{"id":"t"}`).want(201)
 	g.post("/v1/queues/q/receive?transaction=t&max=0", "").want(400).wantField("OPEN", "transaction", "state")
 	g.post("/v1/transactions/t/commit", "{").want(400).wantField("OPEN", "transaction", "state")
+	g.post("/v1/transactions/t/commit", `{"operation_count":"0"}`).want(400)
 	g.post("/v1/transactions/t/commit", "").want(200)
 }
 

@@ -24,7 +24,7 @@ type events struct {
 
 func (g *testGateway) stream(path string) events {
 	g.t.Helper()
-	response, err := g.server.Client().Do(g.request(http.MethodGet, path, "")) //nolint:bodyclose // closed by the cleanup
+	response, err := g.server.Client().Do(g.request(http.MethodGet, path, ""))
 	if err != nil {
 		g.t.Fatal(err)
 	}

@@ -66,7 +66,7 @@ func (a *API) AddOperations(w http.ResponseWriter, r *http.Request, id string) {
 
 // CommitTransaction implements ServerInterface.
 func (a *API) CommitTransaction(w http.ResponseWriter, r *http.Request, id string) {
-	a.serve(w, r, route{body: true, transaction: id}, func(c *call) error {
+	a.serve(w, r, route{body: true, commits: true, transaction: id}, func(c *call) error {
 		request, body, err := c.readRequest(commitFields)
 		if err != nil {
 			return err
