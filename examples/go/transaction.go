@@ -32,7 +32,7 @@ type Tx struct {
 func Transact(ctx context.Context, gateway *client.ClientWithResponses, body func(*Tx) error) error {
 	// The gateway keeps the outcome of a transaction that its client has named for the whole of --retention.
 	tx := &Tx{gateway: gateway, id: rand.Text()}
-	opened, err := gateway.CreateTransactionWithResponse(ctx, client.TransactionRequest{ID: &tx.id})
+	opened, err := gateway.CreateTransactionWithResponse(ctx, nil, client.TransactionRequest{ID: &tx.id})
 	if err != nil {
 		return err
 	}
