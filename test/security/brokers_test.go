@@ -11,12 +11,14 @@ import (
 
 const ownerPassword, otherPassword = "owner:pass word", "other-password"
 
-// users may each use the names that start with their own.
+// users are two who may each use the names that start with their own, and two with the least that the docs say will do.
 func users(kind realbroker.Kind) []realbroker.User {
 	if !kind.IsRabbitMQ() {
 		return []realbroker.User{
 			{Name: "owner", Password: ownerPassword, Configure: "owner.>", Write: "owner.>", Read: "owner.>"},
 			{Name: "other", Password: otherPassword, Configure: "other.>", Write: "other.>", Read: "other.>"},
+			{Name: "sender", Password: otherPassword, Write: "least"},
+			{Name: "receiver", Password: otherPassword, Read: "least"},
 		}
 	}
 	// RabbitMQ grants sending for an exchange, which means all queues or none.
@@ -24,6 +26,8 @@ func users(kind realbroker.Kind) []realbroker.User {
 	return []realbroker.User{
 		{Name: "owner", Password: ownerPassword, Configure: owned, Write: owned + `|^amq\.(default|topic)$`, Read: owned + `|^amq\.topic$`},
 		{Name: "other", Password: otherPassword, Configure: others, Read: others},
+		{Name: "sender", Password: otherPassword, Write: `^amq\.default$`, Read: "^least$"},
+		{Name: "receiver", Password: otherPassword, Read: "^least$"},
 	}
 }
 
@@ -50,6 +54,7 @@ func TestRealBrokers(t *testing.T) {
 			b := need.StartBroker(t, kind, realbroker.Options{Users: users(kind), RabbitConfig: listener.rabbitConfig()})
 			t.Run("every route", func(t *testing.T) { checkEveryRoute(t, brokerMode(b)) })
 			t.Run("a denied send keeps its input", func(t *testing.T) { checkDeniedSend(t, b) })
+			t.Run("the least permissions will do", func(t *testing.T) { checkLeastPermissions(t, b) })
 			t.Run("guesses are limited", func(t *testing.T) { checkGuessesAreLimited(t, b) })
 			t.Run("no secret is shown", func(t *testing.T) { checkBrokerSecrets(t, b) })
 			t.Run("a foreign page is refused", func(t *testing.T) { checkOrigins(t, "--broker", b.URL()) })
@@ -80,6 +85,19 @@ func checkDeniedSend(t *testing.T, b *realbroker.Broker) {
 	}
 	wantEmpty(t, admin, out)
 	other.Post(t, "/v1/deliveries/"+id+"/ack", nil).Want(t, http.StatusOK)
+}
+
+func checkLeastPermissions(t *testing.T, b *realbroker.Broker) {
+	g := gatewaytest.Start(t, "--auth", "broker", "--broker", realbroker.URL(b.Address(), "receiver", otherPassword))
+	sender, receiver := as(g.Client, basic("sender", otherPassword)), as(g.Client, basic("receiver", otherPassword))
+	send(t, gatewaytest.Start(t, "--broker", b.URL()).Client, "least", "makes the queue")
+	send(t, sender, "least", "m")
+	receiver.Post(t, "/v1/queues/least/messages", "m").Problem(t, http.StatusForbidden, "broker_denied")
+	for range 2 {
+		delivery := "/v1/deliveries/" + receive(t, receiver, "least").ID
+		receiver.Post(t, delivery+"/nack?requeue=false", nil).Problem(t, http.StatusForbidden, "broker_denied")
+		receiver.Post(t, delivery+"/ack", nil).Want(t, http.StatusOK)
+	}
 }
 
 // checkGuessesAreLimited also shows that the gateway needs no login of its own.
