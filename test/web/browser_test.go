@@ -204,6 +204,7 @@ func (p *tab) fill(selector, value string) {
 }
 
 // screenshot writes name.png in the folder STOMPGATE_TEST_SCREENSHOTS, if that is set.
+// The README's picture is open-light-1280.png.
 func (p *tab) screenshot(name string) {
 	p.t.Helper()
 	if dir := os.Getenv("STOMPGATE_TEST_SCREENSHOTS"); dir != "" {

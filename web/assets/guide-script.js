@@ -79,7 +79,7 @@ function committedScene() {
   }
   const guarantee = run.transaction?.guarantee === "atomic"
     ? "This commit was atomic: the ack and the send happen together or not at all."
-    : "This commit was at-least-once: the invoice is confirmed before the order is acked, so a crash can repeat an invoice but not lose an order.";
+    : "This commit was at-least-once: the send came first, so a crash can repeat an invoice but not lose an order.";
   return {
     step: 6,
     headline: "Committed, and only now does the invoice appear.",
