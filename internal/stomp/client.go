@@ -28,6 +28,7 @@ type Client struct {
 
 	readTimeout time.Duration
 	quickAck    atomic.Pointer[func()]
+	writeAtOnce func([]byte) int // nil where only the writing goroutine can write
 	nextBatch   atomic.Uint64
 	wake        chan struct{}
 	done        chan struct{}
@@ -37,6 +38,7 @@ type Client struct {
 	cause       error
 	queue       []*[]byte
 	queuedBytes int
+	flushing    bool          // the writing goroutine has the socket
 	room        chan struct{} // non-nil while a Write waits for the queue to shrink
 	pending     map[uint64]*Batch
 }
@@ -155,10 +157,17 @@ func (r timedReader) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	if set := r.c.quickAck.Load(); set != nil {
+	if set := r.c.quickAck.Load(); set != nil && r.c.expectsFrames() {
 		(*set)()
 	}
 	return r.c.conn.Read(p)
+}
+
+// expectsFrames is false when the next write can carry the TCP acknowledgement in good time.
+func (c *Client) expectsFrames() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.opts.OnMessage != nil || len(c.pending) > 0
 }
 
 func (c *Client) writeLoop(beatEvery time.Duration) {
@@ -171,21 +180,28 @@ func (c *Client) writeLoop(beatEvery time.Duration) {
 	var taken []*[]byte
 	var chunks net.Buffers
 	for {
+		beat := false
 		select {
 		case <-c.done:
 			return
 		case <-beats:
-			chunks = append(chunks, []byte{'\n'})
+			beat = true
 		case <-c.wake:
 		}
 		taken = c.takeQueue(taken[:0])
 		for _, buf := range taken {
 			chunks = append(chunks, *buf)
 		}
+		if beat { // last, since the queue may begin in the middle of a frame
+			chunks = append(chunks, []byte{'\n'})
+		}
 		if err := c.flush(chunks); err != nil {
 			c.failAfterReader(fmt.Errorf("writing to the server: %w", err))
 			return
 		}
+		c.mu.Lock()
+		c.flushing = false
+		c.mu.Unlock()
 		for _, buf := range taken {
 			recycle(buf)
 		}
@@ -208,7 +224,7 @@ func (c *Client) takeQueue(spare []*[]byte) []*[]byte {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	taken := c.queue
-	c.queue, c.queuedBytes = spare, 0
+	c.queue, c.queuedBytes, c.flushing = spare, 0, true
 	if c.room != nil {
 		close(c.room)
 		c.room = nil
