@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -77,30 +78,68 @@ func (d *activeMQ) identify(in *Incoming, headers stomp.Headers) {
 func (*activeMQ) sharing() sharing { return shareSameDestinations }
 
 func (d *activeMQ) publish(ctx context.Context, c *conn, a *attempt) error {
-	if len(a.jobs) == 1 && a.isBare() {
-		return commitBare(ctx, d, c, a, isDenial)
+	var err error
+	switch {
+	case !a.isBare() || a.lane.mixed:
+		err = d.settle(ctx, c, a)
+	case len(a.jobs) == 1:
+		err = commitBare(ctx, d, c, a, isDenial)
+	default:
+		err = d.publishTogether(ctx, c, a)
 	}
-	return d.settle(ctx, c, a)
+	if errors.Is(err, errRunAlone) {
+		c.Fail(err) // more of this group's ERRORs may come, and would be taken for the next group's
+	}
+	return err
 }
 
-// settle asks for no receipt on the steps. One would cost a disk sync each, and would let a COMMIT succeed
+// publishTogether lets sends that are in no client's transaction share a disk sync. Each is whole by itself, so
+// there is nothing for a barrier to keep together: an ERROR that it would have caught makes them all unknown.
+func (d *activeMQ) publishTogether(ctx context.Context, c *conn, a *attempt) error {
+	transaction := c.nextTransaction()
+	batch := d.stage(c, a, transaction)
+	batch.AddReceipted(transactionFrame(stomp.Commit, transaction))
+	if err := commitBatch(ctx, c, a, batch); err != nil {
+		return err
+	}
+	switch err := batch.Wait(ctx); {
+	case isMarkedForRollback(err):
+		return errRunAlone
+	case err != nil:
+		return unconfirmed(c, err)
+	case batch.Stray() != nil:
+		return unconfirmed(c, batch.Stray())
+	}
+	return nil
+}
+
+// stage asks for no receipt on the steps. One would cost a disk sync each, and would let a COMMIT succeed
 // without a step that failed; without one, a failure marks the transaction for rollback.
+func (d *activeMQ) stage(c *conn, a *attempt, transaction string) *stomp.Batch {
+	staged, frames := c.NewBatch(), newFramer(d, c, transaction)
+	staged.Add(transactionFrame(stomp.Begin, transaction))
+	// The acks go together: each frees credit at once, and the broker refills that more cheaply in one go.
+	for _, kind := range [...]StepKind{StepSend, StepAck} {
+		for step := range a.steps {
+			if step.Kind == kind {
+				staged.Add(frames.of(step))
+			}
+		}
+	}
+	return staged
+}
+
 func (d *activeMQ) settle(ctx context.Context, c *conn, a *attempt) error {
 	transaction := c.nextTransaction()
 	if a.alone {
 		return commitStepByStep(ctx, d, c, a, transaction, isMarkedForRollback)
 	}
-	staged, frames := c.NewBatch(), newFramer(d, c, transaction)
-	staged.Add(transactionFrame(stomp.Begin, transaction))
-	for step := range a.steps {
-		staged.Add(frames.of(step))
-	}
+	staged := d.stage(c, a, transaction)
 	// Frames that the STOMP layer refuses mark nothing, but their ERRORs come before the barrier's receipt.
 	// Its ABORT also keeps the deliveries usable if the COMMIT fails.
 	addBarrier(staged, c.nextTransaction())
-	if err := c.Do(ctx, staged); err != nil {
-		c.Fail(err)
-		return beforeCommit(err)
+	if err := a.awaitBarrier(ctx, c, staged); err != nil {
+		return err
 	}
 	if staged.Stray() != nil {
 		rollBack(ctx, c, transaction)
@@ -124,6 +163,7 @@ func (*activeMQ) subscribing(source Source) subscribing {
 		how.traits.Exclusive, how.single, how.maxPrefetch = true, true, activeMQDurableCredit
 	} else {
 		how.headers, how.maxPrefetch = stomp.Headers{header("destination", "/queue/"+source.Queue)}, activeMQPage
+		how.traits.CommitsSlowly = true // one thread of the broker serves each connection
 	}
 	return how
 }

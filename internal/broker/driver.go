@@ -81,6 +81,8 @@ type Traits struct {
 	Requeues bool
 	// Exclusive is set when the source takes one Consumer at a time.
 	Exclusive bool
+	// CommitsSlowly is set when one Consumer cannot commit as fast as the broker can, so that a second one helps.
+	CommitsSlowly bool
 	// CountsDeliveries is set when the broker may count every message that is given back.
 	CountsDeliveries bool
 	// AckBudget, if not 0, is how many bytes may be acknowledged before the Consumer should be replaced.
@@ -136,3 +138,12 @@ type Work struct {
 
 // isBare reports whether the work is a single frame that needs no transaction around it.
 func (w *Work) isBare() bool { return w.ID == "" && len(w.Steps) == 1 }
+
+func (w *Work) bodyBytes() (n int) {
+	for _, step := range w.Steps {
+		if step.Send != nil {
+			n += len(step.Send.Message.Body)
+		}
+	}
+	return n
+}

@@ -12,6 +12,8 @@ const (
 	// A group stops growing at these sizes, so that no member waits long for the rest.
 	maxGroupSteps = 1024
 	maxGroupBytes = 2 << 20
+	// A send weighs one step, and one more for each bytesPerStep of its body.
+	bytesPerStep = 4 << 10
 )
 
 var (
@@ -27,16 +29,22 @@ type lane struct {
 	broker     *Broker
 	maxWorkers int
 	groups     bool
-	run        func(context.Context, *attempt) error
+	// mixed is set where a group may hold work for unrelated destinations.
+	mixed bool
+	// spillWeight is how much must wait before a further worker takes it. Each one makes the groups smaller.
+	spillWeight int
+	run         func(context.Context, *attempt) error
 
 	mu      sync.Mutex
 	queue   []*job
+	weight  int // of the queue
 	workers int
 }
 
 type job struct {
 	caller Caller
 	work   *Work
+	bytes  int
 	result chan error
 
 	// Guarded by the lane's lock. Together they decide the race between a deadline and a COMMIT.
@@ -54,19 +62,54 @@ type attempt struct {
 
 // submit returns the work's outcome by its deadline at the latest.
 func (l *lane) submit(caller Caller, work *Work) error {
-	j := &job{caller: caller, work: work, result: make(chan error, 1)}
+	j := &job{caller: caller, work: work, bytes: work.bodyBytes(), result: make(chan error, 1)}
 	l.mu.Lock()
-	if l.workers < l.maxWorkers {
-		if !l.broker.spawn(l.work) {
-			l.mu.Unlock()
-			return errShuttingDown
-		}
+	if l.workers == 0 {
+		l.workers++
+		l.mu.Unlock()
+		return l.runAtOnce(j)
+	}
+	l.queue, l.weight = append(l.queue, j), l.weight+j.weight()
+	if l.workers < l.maxWorkers && l.weight >= l.spillWeight && l.broker.spawn(l.work) {
 		l.workers++
 	}
-	l.queue = append(l.queue, j)
 	l.mu.Unlock()
+	return l.await(j)
+}
 
-	deadline := time.NewTimer(time.Until(work.Deadline))
+func (j *job) weight() int { return weigh(len(j.work.Steps), j.bytes) }
+
+func weigh(steps, bytes int) int { return steps + bytes/bytesPerStep }
+
+func (l *lane) isIdle() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.workers == 0
+}
+
+// runAtOnce spares an idle lane's job a goroutine and a timer. It has no company, so the run ends by its deadline.
+func (l *lane) runAtOnce(j *job) error {
+	defer l.handOver()
+	l.runGroup(&attempt{lane: l, jobs: []*job{j}})
+	return <-j.result
+}
+
+// handOver gives the caller's place as a worker to a goroutine, if anything has arrived meanwhile.
+func (l *lane) handOver() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queue) > 0 && l.broker.spawn(l.work) {
+		return
+	}
+	l.workers--
+	for _, j := range l.queue {
+		j.result <- errShuttingDown
+	}
+	l.queue, l.weight = nil, 0
+}
+
+func (l *lane) await(j *job) error {
+	deadline := time.NewTimer(time.Until(j.work.Deadline))
 	defer deadline.Stop()
 	select {
 	case err := <-j.result:
@@ -82,7 +125,9 @@ func (l *lane) submit(caller Caller, work *Work) error {
 	case j.sealed:
 		return afterCommit(context.DeadlineExceeded)
 	}
-	l.queue = slices.DeleteFunc(l.queue, func(queued *job) bool { return queued == j })
+	if at := slices.Index(l.queue, j); at >= 0 {
+		l.queue, l.weight = slices.Delete(l.queue, at, at+1), l.weight-j.weight()
+	}
 	return beforeCommit(context.DeadlineExceeded)
 }
 
@@ -92,22 +137,18 @@ func (l *lane) work() {
 	}
 }
 
-// takeGroup returns nil, and counts the worker out, when there is nothing to do.
+// takeGroup returns nil, and counts the worker out, when there is too little to do.
 func (l *lane) takeGroup() []*job {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.queue) == 0 {
+	if len(l.queue) == 0 || l.workers > 1 && l.weight < l.spillWeight {
 		l.workers--
 		return nil
 	}
 	n, steps, bytes := 0, 0, 0
 	for n < len(l.queue) && (n == 0 || l.groups) && steps < maxGroupSteps && bytes < maxGroupBytes {
-		for _, step := range l.queue[n].work.Steps {
-			if steps++; step.Send != nil {
-				bytes += len(step.Send.Message.Body)
-			}
-		}
-		n++
+		j := l.queue[n]
+		n, steps, bytes, l.weight = n+1, steps+len(j.work.Steps), bytes+j.bytes, l.weight-j.weight()
 	}
 	jobs := slices.Clone(l.queue[:n])
 	l.queue = slices.Delete(l.queue, 0, n)

@@ -93,3 +93,31 @@ func TestLane(t *testing.T) {
 		})
 	}
 }
+
+func TestFurtherWorkersWaitForAFullGroup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		var sizes []int
+		l := &lane{broker: &Broker{}, maxWorkers: 2, groups: true, spillWeight: 3, run: func(_ context.Context, a *attempt) error {
+			mu.Lock()
+			sizes = append(sizes, len(a.jobs))
+			mu.Unlock()
+			time.Sleep(time.Second)
+			return nil
+		}}
+		var callers sync.WaitGroup
+		for range 6 {
+			callers.Go(func() {
+				if err := l.submit(Caller{}, &Work{Steps: []Step{{}}, Deadline: time.Now().Add(time.Minute)}); err != nil {
+					t.Error(err)
+				}
+			})
+			time.Sleep(time.Millisecond)
+		}
+		callers.Wait()
+		l.broker.tasks.Wait()
+		if !slices.Equal(sizes, []int{1, 3, 2}) || !l.isIdle() || l.weight != 0 {
+			t.Errorf("groups of %v, %d workers left, weight %d; want 1, 3 and 2, and nothing left", sizes, l.workers, l.weight)
+		}
+	})
+}

@@ -10,10 +10,12 @@ import (
 )
 
 const (
-	// sharedWorkers lets one group fill while the broker works on another.
-	sharedWorkers = 2
+	sharedWorkers = 4
 	soloWorkers   = 16
 	publisherIdle = 5 * time.Second
+	// Where each group costs a disk sync, only a heavy one is worth a further connection.
+	spillWeight       = 8
+	syncedSpillWeight = 64
 	// trustedBytes is a body that no broker is taken to refuse for its size.
 	trustedBytes = 4 << 10
 )
@@ -34,6 +36,8 @@ type routeKey struct {
 	// others names the destinations after the first.
 	others string
 	solo   bool
+	// mixed marks the caller's one route for any destinations.
+	mixed bool
 }
 
 // route is a lane and its connections.
@@ -45,6 +49,8 @@ type route struct {
 	users   int
 	retired bool
 	sweeper *time.Timer
+	// pausedUntil is when a mixed route may be tried again.
+	pausedUntil time.Time
 }
 
 type idleConn struct {
@@ -72,7 +78,8 @@ func (b *Broker) Publish(caller Caller, work *Work) error {
 	for _, to := range destinations[1:] {
 		key.others += "\n" + to.String()
 	}
-	switch known.dialect.sharing() {
+	sharing := known.dialect.sharing()
+	switch sharing {
 	case shareNever:
 		key.solo = true
 	case shareSameDestination:
@@ -81,6 +88,9 @@ func (b *Broker) Publish(caller Caller, work *Work) error {
 	}
 	r := p.enter(key, known.dialect)
 	defer r.leave()
+	if sharing == shareSameDestinations {
+		return p.submitOrMix(r, caller, work, known.dialect)
+	}
 	if err := r.submit(caller, work); err != nil {
 		return err
 	}
@@ -131,9 +141,14 @@ func (r *route) leave() {
 }
 
 func (p *publisher) newRoute(key routeKey, d dialect) *route {
-	r := &route{lane: lane{broker: p.broker, maxWorkers: sharedWorkers, groups: !key.solo}}
-	if key.solo {
+	r := &route{lane: lane{broker: p.broker, maxWorkers: sharedWorkers, groups: !key.solo, mixed: key.mixed}}
+	switch {
+	case key.solo:
 		r.maxWorkers = soloWorkers
+	case d.sharing() == shareSameDestinations:
+		r.spillWeight = syncedSpillWeight
+	default:
+		r.spillWeight = spillWeight
 	}
 	r.run = func(ctx context.Context, a *attempt) error {
 		c := r.takeIdle()
@@ -145,6 +160,9 @@ func (p *publisher) newRoute(key routeKey, d dialect) *route {
 		}
 		defer r.putIdle(c)
 		return d.publish(ctx, c, a)
+	}
+	if key.mixed {
+		r.run = r.disbandingOnTrouble(r.run)
 	}
 	return r
 }
@@ -183,7 +201,7 @@ func (p *publisher) sweep(key routeKey, r *route) {
 		p.broker.spawn(r.idle[0].leave)
 		r.idle = slices.Delete(r.idle, 0, 1)
 	}
-	if r.users == 0 && len(r.idle) == 0 {
+	if r.users == 0 && len(r.idle) == 0 && time.Now().After(r.pausedUntil) {
 		r.retired = true
 		p.routes.Delete(key)
 	}

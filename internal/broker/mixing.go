@@ -1,0 +1,83 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"stompgate/internal/stomp"
+)
+
+// Sends that are spread over many queues would each have a lane to themselves, and so share no commit. They are mixed
+// on one route instead. A full or forbidden destination must cost the others nothing there, so at the first trouble,
+// which shows before anything has taken effect, every member goes back to its own route.
+const (
+	// mixFrom is how many of a caller's sends must be under way to other destinations.
+	mixFrom = 3
+	// stallAfter is how long a mixed group waits for its barrier.
+	stallAfter = time.Second
+	// mixingPause is how long the caller's sends then stay apart.
+	mixingPause = 30 * time.Second
+)
+
+// errDisbanded is a mixed route's answer for work of which nothing took effect, and that is to run on its own route.
+var errDisbanded = errors.New("the mixed group was given up")
+
+func (p *publisher) submitOrMix(own *route, caller Caller, work *Work, d dialect) error {
+	// All of the caller's work enters it, so that its users count that work.
+	mixed := p.enter(routeKey{caller: caller.Name, mixed: true}, d)
+	defer mixed.leave()
+	isLight := weigh(len(work.Steps), work.bodyBytes()) < syncedSpillWeight
+	if isLight && mixed.userCount()-own.userCount() >= mixFrom && own.isIdle() && !mixed.isPaused() {
+		if err := mixed.submit(caller, work); !errors.Is(err, errDisbanded) {
+			return err
+		}
+	}
+	return own.submit(caller, work)
+}
+
+func (r *route) disbandingOnTrouble(run func(context.Context, *attempt) error) func(context.Context, *attempt) error {
+	return func(ctx context.Context, a *attempt) error {
+		if r.isPaused() {
+			return errDisbanded
+		}
+		err := run(ctx, a)
+		if !errors.Is(err, errRunAlone) && !errors.Is(err, errDisbanded) {
+			return err
+		}
+		r.poolMu.Lock()
+		defer r.poolMu.Unlock()
+		r.pausedUntil = time.Now().Add(mixingPause)
+		return errDisbanded
+	}
+}
+
+// awaitBarrier writes a staged transaction. After an error the connection has failed, which rolls it back.
+func (a *attempt) awaitBarrier(ctx context.Context, c *conn, staged *stomp.Batch) error {
+	if a.lane.mixed {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, stallAfter)
+		defer cancel()
+	}
+	err := c.Do(ctx, staged)
+	if err == nil {
+		return nil
+	}
+	c.Fail(err)
+	if a.lane.mixed {
+		return errDisbanded
+	}
+	return beforeCommit(err)
+}
+
+func (r *route) userCount() int {
+	r.poolMu.Lock()
+	defer r.poolMu.Unlock()
+	return r.users
+}
+
+func (r *route) isPaused() bool {
+	r.poolMu.Lock()
+	defer r.poolMu.Unlock()
+	return time.Now().Before(r.pausedUntil)
+}
