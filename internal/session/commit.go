@@ -217,7 +217,9 @@ func (c *commit) runAsOne(work *broker.Work) error {
 }
 
 func (c *commit) runOn(sess *session, work *broker.Work) error {
+	sess.committing.Add(int64(len(work.Steps)))
 	err := sess.consumer.Commit(work)
+	sess.committing.Add(-int64(len(work.Steps)))
 	if err == nil {
 		return nil
 	}

@@ -24,7 +24,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // broker half an hour.
 type fakeQueue struct {
 	broker.Driver
-	traits broker.Traits
+	traits     broker.Traits
+	commitTime time.Duration
 
 	mu          sync.Mutex
 	waiting     []*fakeMessage
@@ -141,6 +142,7 @@ func (c *fakeConsumer) Credit() int {
 }
 
 func (c *fakeConsumer) Commit(work *broker.Work) error {
+	time.Sleep(c.queue.commitTime)
 	c.queue.change(func() {
 		for _, step := range work.Steps {
 			c.unacked = slices.DeleteFunc(c.unacked, func(m *fakeMessage) bool { return m.ID == step.Token.ID })

@@ -1,7 +1,9 @@
 package session
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"stompgate/internal/broker"
@@ -171,11 +173,17 @@ func (s *source) timeIsUp(w *waiter, now time.Time) time.Duration {
 	return 0
 }
 
+// sessionFor is the session that can give the waiter most, and of equals the least busy. It may be nil.
 func (s *source) sessionFor(w *waiter) *session {
-	if w.list == &s.pinned {
+	switch {
+	case w.list == &s.pinned:
 		return w.On.session
+	case len(s.active) == 0:
+		return nil
 	}
-	return s.current
+	return slices.MaxFunc(s.active, func(a, b *session) int {
+		return cmp.Or(min(len(a.ready), w.Max)-min(len(b.ready), w.Max), b.leases-a.leases)
+	})
 }
 
 func (s *source) dismissWaiters(err error) {

@@ -14,13 +14,17 @@ const (
 	freshFillLimit = creditGrace
 )
 
-// lendAfter is how long a receiver waits for the current session before it takes what a retiring one has left.
+// lendAfter is how long a receiver waits for an active session before it takes what a retiring one has left.
 // Taking that at once would keep the retiring session from ever draining.
 const lendAfter = 200 * time.Millisecond
 
 func (s *source) serveWaiters(now time.Time) {
-	if s.current != nil && s.current.isTooWide() {
-		s.current.end()
+	for _, sess := range slices.Backward(s.active) {
+		if sess.isTooWide() {
+			sess.end()
+		} else if s.waiters.first != nil && sess.isCongested() {
+			s.congestedAt = now
+		}
 	}
 	for w := s.pinned.first; w != nil; {
 		next := w.next
@@ -28,8 +32,8 @@ func (s *source) serveWaiters(now time.Time) {
 		w = next
 	}
 	for w := s.waiters.first; w != nil; w = s.waiters.first {
-		if s.current != nil {
-			s.current.serve(w, now)
+		if sess := s.sessionFor(w); sess != nil {
+			sess.serve(w, now)
 		}
 		if !w.finished {
 			s.lend(w, now)
@@ -38,9 +42,18 @@ func (s *source) serveWaiters(now time.Time) {
 			break
 		}
 	}
-	if s.current != nil && s.current.overflowed {
-		s.current.retire()
+	for _, sess := range slices.Backward(s.active) {
+		if sess.overflowed {
+			sess.retire()
+		}
 	}
+}
+
+// isCongested reports whether so many commits wait for this connection that a second one would pay. That has a
+// price: acks from both cannot be atomic together.
+func (sess *session) isCongested() bool {
+	const manySteps = 512
+	return sess.traits.CommitsSlowly && sess.committing.Load() >= manySteps
 }
 
 func (sess *session) serve(w *waiter, now time.Time) {

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"stompgate/internal/broker"
@@ -16,6 +17,8 @@ type session struct {
 	// consumer and traits are set once, before the first lease.
 	consumer broker.Consumer
 	traits   broker.Traits
+	// committing counts the steps that the broker has yet to answer. It needs no lock.
+	committing atomic.Int64
 
 	// oldest and newest are the ends of a list of every message held, in order of arrival.
 	oldest, newest *held
@@ -101,9 +104,9 @@ func (sess *session) Ended(cause error) {
 func (sess *session) broke(cause error) {
 	s := sess.source
 	s.manager.cfg.Logger.Warn("a session's broker connection ended; its leases have expired", "source", s.key.from.Name(), "cause", cause.Error())
-	wasCurrent := s.current == sess
+	wasActive := slices.Contains(s.active, sess)
 	sess.end()
-	if wasCurrent || failure.CodeOf(cause) == failure.SourceDeleted {
+	if wasActive || failure.CodeOf(cause) == failure.SourceDeleted {
 		for w := s.waiters.first; w != nil; w = w.next {
 			w.patient = true
 		}
@@ -115,7 +118,7 @@ func (sess *session) broke(cause error) {
 func (sess *session) begin(consumer broker.Consumer) {
 	s := sess.source
 	sess.consumer, sess.traits, sess.lastGrant = consumer, consumer.Traits(), time.Now()
-	s.current, s.exclusive = sess, sess.traits.Exclusive
+	s.active, s.exclusive = append(s.active, sess), sess.traits.Exclusive
 	s.manager.sessions.Add(1)
 	if sess.endCause != nil {
 		sess.broke(sess.endCause)
@@ -124,9 +127,13 @@ func (sess *session) begin(consumer broker.Consumer) {
 
 // retire sends new leases to a fresh connection.
 func (sess *session) retire() {
-	if s := sess.source; s.current == sess {
-		s.current, s.retiring = nil, append(s.retiring, sess)
+	if s := sess.source; slices.Contains(s.active, sess) {
+		s.active, s.retiring = without(s.active, sess), append(s.retiring, sess)
 	}
+}
+
+func without(sessions []*session, sess *session) []*session {
+	return slices.DeleteFunc(sessions, func(other *session) bool { return other == sess })
 }
 
 // end expires the session's leases and closes its connection. A lease in a commit is left to that commit.
@@ -137,10 +144,7 @@ func (sess *session) end() {
 	s := sess.source
 	m := s.manager
 	sess.ended, sess.ready = true, nil
-	if s.current == sess {
-		s.current = nil
-	}
-	s.retiring = slices.DeleteFunc(s.retiring, func(other *session) bool { return other == sess })
+	s.active, s.retiring = without(s.active, sess), without(s.retiring, sess)
 	s.toBury = slices.DeleteFunc(s.toBury, func(b burial) bool { return b.message.session == sess })
 	s.unpinFrom(sess)
 	for sess.oldest != nil {

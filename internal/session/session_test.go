@@ -1,6 +1,7 @@
 package session_test
 
 import (
+	"sync"
 	"testing"
 	"time"
 
@@ -193,4 +194,34 @@ func TestOldSessionNeitherHidesMessagesNorPromisesTimeThatItLacks(t *testing.T) 
 			t.Fatal("a ready message is hidden behind another's delay")
 		}
 	})
+}
+
+func TestCongestionOpensASecondSessionForAsLongAsItLasts(t *testing.T) {
+	for slow, wantSessions := range map[bool]int64{false: 1, true: 2} {
+		withRig(t, broker.Traits{CommitsSlowly: slow}, func(t *testing.T, r *rig) {
+			const workers, messages = 600, 3000
+			r.queue.commitTime = time.Second
+			r.queue.fill(messages, 10)
+			kept := r.receive(1, 10*time.Minute)[0]
+			var settling sync.WaitGroup
+			for _, d := range r.receive(workers, time.Minute) {
+				settling.Go(func() { r.settle(d, session.Settlement{}) })
+			}
+			rest(time.Millisecond)
+			next := r.receive(1, time.Minute)[0]
+			if rest(time.Millisecond); r.Stats().Sessions != wantSessions {
+				t.Errorf("%d sessions under load, want %d", r.Stats().Sessions, wantSessions)
+			}
+			settling.Wait()
+			r.settle(next, session.Settlement{})
+
+			if rest(5 * time.Second); r.Stats().Sessions != 1 {
+				t.Errorf("%d sessions after the load, want 1", r.Stats().Sessions)
+			}
+			r.settle(kept, session.Settlement{})
+			if rest(time.Minute); len(r.queue.waiting) != messages-workers-2 {
+				t.Errorf("%d messages went back, want %d", len(r.queue.waiting), messages-workers-2)
+			}
+		})
+	}
 }

@@ -32,8 +32,10 @@ type source struct {
 	settled sync.Cond // signals that opening or closing has finished
 	caller  broker.Caller
 
-	// current takes new leases. The sessions in retiring close when their last lease has ended.
-	current  *session
+	// active take new leases: one session, or two while receivers find them congested.
+	active      []*session
+	congestedAt time.Time
+	// retiring close when their last lease has ended.
 	retiring []*session
 	opening  bool
 	closing  int
@@ -121,7 +123,7 @@ func (s *source) arm(now time.Time) {
 }
 
 func (s *source) isUnused() bool {
-	return s.current == nil && len(s.retiring) == 0 && !s.opening && s.closing == 0 && s.suspended == 0 &&
+	return len(s.active) == 0 && len(s.retiring) == 0 && !s.opening && s.closing == 0 && s.suspended == 0 &&
 		s.waiters.first == nil && s.pinned.first == nil
 }
 
@@ -143,7 +145,7 @@ func (s *source) fallDue(h *held) {
 
 // checkAges keeps every message within the time that the broker lets it stay unacknowledged.
 func (s *source) checkAges(now time.Time) {
-	if sess := s.current; sess != nil {
+	for _, sess := range slices.Backward(s.active) {
 		if deadline, limited := sess.deadline(); limited {
 			// Early enough for a lease that begins now to run its full length.
 			if retireAt := deadline.Add(-min(s.manager.cfg.MaxLease, sess.traits.HoldLimit*4/5)); now.Before(retireAt) {
@@ -163,14 +165,25 @@ func (s *source) checkAges(now time.Time) {
 }
 
 func (s *source) closeUnused(now time.Time) {
+	if len(s.active) > 1 && s.wasCongested(now) {
+		s.wake(s.congestedAt.Add(idleAfter))
+	} else if len(s.active) > 1 {
+		s.active[1].retire()
+	}
 	for _, sess := range slices.Backward(s.retiring) {
 		if sess.busy == 0 {
 			sess.end()
 		}
 	}
-	sess := s.current
+	for _, sess := range slices.Backward(s.active) {
+		s.closeIfIdle(sess, now)
+	}
+}
+
+func (s *source) wasCongested(now time.Time) bool { return now.Sub(s.congestedAt) < idleAfter }
+
+func (s *source) closeIfIdle(sess *session, now time.Time) {
 	switch {
-	case sess == nil:
 	case sess.busy > 0 || s.waiters.first != nil || s.pinned.first != nil:
 		sess.idleSince = time.Time{}
 	case sess.idleSince.IsZero():
@@ -184,8 +197,9 @@ func (s *source) closeUnused(now time.Time) {
 }
 
 func (s *source) openIfWanted(now time.Time) {
+	demand := s.unmetDemand(now)
 	switch {
-	case s.waiters.first == nil || s.current != nil || s.opening || s.suspended > 0:
+	case demand == 0 || s.opening || s.suspended > 0:
 		return
 	case s.exclusive && (len(s.retiring) > 0 || s.closing > 0):
 		return
@@ -197,13 +211,24 @@ func (s *source) openIfWanted(now time.Time) {
 		return
 	}
 	affordable := max(1, s.affordable())
-	credit := broker.Credit{Wanted: min(s.waiters.demand, affordable)}
+	credit := broker.Credit{Wanted: min(demand, affordable)}
 	if s.largest > 0 {
 		credit.Ceiling = affordable
 	}
 	s.opening = true
 	sess, caller := &session{source: s}, s.caller
 	s.manager.spawn(func() { s.open(sess, caller, credit) })
+}
+
+// unmetDemand is the credit that a new session should start with, or 0 if none is wanted.
+func (s *source) unmetDemand(now time.Time) int {
+	switch {
+	case len(s.active) == 0:
+		return s.waiters.demand
+	case len(s.active) == 1 && s.wasCongested(now) && s.affordable() > 0:
+		return max(1, s.active[0].leases/2)
+	}
+	return 0
 }
 
 var errFull = failure.New(failure.Overloaded, "The gateway holds as many message bytes as --max-held-bytes allows. Settle some deliveries, then try again.")
@@ -240,6 +265,9 @@ func (s *source) open(sess *session, caller broker.Caller, credit broker.Credit)
 // meant to wait; a new one is told at once.
 func (s *source) lostSession(cause error) {
 	s.reopenAt = time.Now().Add(reopenAfter)
+	if len(s.active) > 0 && failure.CodeOf(cause) != failure.SourceDeleted {
+		return // the other session serves them
+	}
 	for w := s.waiters.first; w != nil; {
 		next := w.next
 		if !w.patient || failure.CodeOf(cause) != failure.BrokerUnavailable {
@@ -256,11 +284,8 @@ func (s *source) awaitOpening() {
 }
 
 func (s *source) endSessions() {
-	for _, sess := range slices.Backward(s.retiring) {
+	for _, sess := range slices.Concat(s.retiring, s.active) {
 		sess.end()
-	}
-	if s.current != nil {
-		s.current.end()
 	}
 }
 

@@ -26,7 +26,7 @@ func (m *Manager) isReceiving(caller broker.Caller, from broker.Source) bool {
 	s := m.lockSource(caller, from)
 	defer s.unlock()
 	s.awaitOpening()
-	return s.exclusive && (s.current != nil || len(s.retiring) > 0)
+	return s.exclusive && len(s.active)+len(s.retiring) > 0
 }
 
 // DeleteSubscription removes a subscription and its backlog. Its leases end, and its receivers are told.

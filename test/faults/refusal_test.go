@@ -183,3 +183,22 @@ func (r *rig) tryAmongBystanders(t *testing.T, status int, add func(w *work, inp
 	}
 	return []gatewaytest.Delivery{input}
 }
+
+// Another client can write a header's colons bare, and the gateway cannot.
+func TestAHeaderTooLongToSendBackDoesNotKeepItsMessageFromTheDeadLetterQueue(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, activeMQ)
+	r.fill(t, 1)
+	r.source.Arguments = []string{"long:" + strings.Repeat(":", 6000)}
+	r.fill(t, 1)
+	r.source.Arguments = nil
+	held := r.lease(t, 2)
+	if len(held[1].Headers["long"]) != 6000 {
+		t.Fatalf("the header arrived with %d bytes", len(held[1].Headers["long"]))
+	}
+	if state := r.gateway.Post(t, "/v1/deliveries/"+held[1].ID+"/nack?requeue=false", nil).Delivery(t, http.StatusOK).State; state != "REJECTED" {
+		t.Errorf("it is %s, want REJECTED", state)
+	}
+	r.mustCommit(t, r.relay("bystander", held[0]))
+	r.audit(t)
+}

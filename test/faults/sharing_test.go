@@ -1,0 +1,178 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"stompgate/internal/testkit/gatewaytest"
+	"stompgate/internal/testkit/linkproxy"
+)
+
+// These tests are for the work that shares a commit or a connection on ActiveMQ only under load.
+
+const senders = 24
+
+// rawSend makes one try at a send that is in no transaction, and records what it is told.
+func (r *rig) rawSend(t *testing.T, queue string) answer {
+	w := r.newWork("raw")
+	a := answer{Response: &gatewaytest.Response{}}
+	if response, err := r.gateway.Try(context.Background(), http.MethodPost, "/v1/queues/"+queue+"/messages", w.nextBody(noInput)); err != nil {
+		t.Errorf("%s got no answer: %v", w.id, err)
+	} else {
+		a = readAnswer(response)
+	}
+	w.told = a.told()
+	r.book.record(w.entry)
+	return a
+}
+
+// keepSending spreads senders over some new queues. The function that it returns stops them, and counts their failures.
+func (r *rig) keepSending(t *testing.T, queues int) (stop func() int64) {
+	var stopped atomic.Bool
+	var failures atomic.Int64
+	var running sync.WaitGroup
+	for range queues {
+		queue := r.queue(freshName("open.spread"))
+		r.others = append(r.others, queue)
+		for range senders / queues {
+			running.Go(func() {
+				for !stopped.Load() {
+					if r.rawSend(t, queue.Name).told() != committed {
+						failures.Add(1)
+					}
+				}
+			})
+		}
+	}
+	stop = func() int64 {
+		stopped.Store(true)
+		running.Wait()
+		return failures.Load()
+	}
+	t.Cleanup(func() { stop() })
+	return stop
+}
+
+// sharedSend matches a SEND for which company(earlier, it) holds, where earlier is the one before it in its transaction.
+func sharedSend(company func(earlier, destination string) bool) linkproxy.Match {
+	last := map[int]string{}
+	return func(f linkproxy.Frame) bool {
+		if f.Command == "BEGIN" {
+			delete(last, f.Link)
+		}
+		if f.Command != "SEND" || f.Headers["transaction"] == "" {
+			return false
+		}
+		earlier, found := last[f.Link]
+		last[f.Link] = f.Headers["destination"]
+		return found && company(earlier, last[f.Link])
+	}
+}
+
+func elsewhere(earlier, destination string) bool { return earlier != destination }
+
+// watchFor reports when a frame has matched, and lets it pass.
+func (r *rig) watchFor(t *testing.T, match linkproxy.Match) (seen func() bool) {
+	var matched atomic.Bool
+	trap := r.link.At(func(f linkproxy.Frame) bool {
+		if match(f) {
+			matched.Store(true)
+		}
+		return false
+	}, linkproxy.Hold)
+	t.Cleanup(trap.Release)
+	return matched.Load
+}
+
+func TestSharedSendsAreReportedTrulyWhenTheLinkIsCut(t *testing.T) {
+	for name, queues := range map[string]int{"one queue": 1, "many queues": 12} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, activeMQ)
+			stop := r.keepSending(t, queues)
+			inCompany := func(earlier, destination string) bool { return queues == 1 || earlier != destination }
+			for _, action := range []linkproxy.Action{linkproxy.CutAfter, linkproxy.CutBefore} {
+				shared, link := sharedSend(inCompany), 0
+				await(t, "a shared COMMIT is cut", r.link.At(func(f linkproxy.Frame) bool {
+					if shared(f) {
+						link = f.Link
+					}
+					return f.Command == "COMMIT" && f.Link == link
+				}, action).Sprung())
+			}
+			await(t, "a shared SEND is cut", r.link.At(sharedSend(inCompany), linkproxy.CutAfter).Sprung())
+			stop()
+			if told := r.audit(t).told; told[unknown] < 4 {
+				t.Errorf("outcomes %v; want both groups that were cut at COMMIT to be unknown", told)
+			}
+		})
+	}
+}
+
+func TestABadDestinationCostsTheSendsBesideItNothing(t *testing.T) {
+	for name, tc := range map[string]struct{ prefix, codes string }{
+		"forbidden": {"closed.", "broker_denied"},
+		"full":      {smallQueuePrefix, "commit_interrupted outcome_unknown"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newBareRig(t, activeMQ, sharedBroker(t, activeMQ.kind))
+			r.startGateway(t, limitedName, limitedPassword, "--commit-timeout", "6s")
+			bad := r.queue(freshName(tc.prefix))
+			r.others, r.bodyBytes = append(r.others, bad), 3000
+			wasMixed := r.watchFor(t, sharedSend(func(earlier, destination string) bool {
+				return elsewhere(earlier, destination) && strings.Contains(earlier+destination, bad.Name)
+			}))
+			mixing := r.watchFor(t, sharedSend(elsewhere))
+			stop := r.keepSending(t, 12)
+			gatewaytest.Eventually(t, "sends are mixed", mixing)
+
+			a := r.rawSend(t, bad.Name)
+			for tries := 0; a.told() == committed && tries < 200 || a.code == "broker_denied" && !wasMixed() && tries < 20; tries++ {
+				a = r.rawSend(t, bad.Name)
+			}
+			if a.code == "" || !strings.Contains(tc.codes, a.code) {
+				t.Errorf("want %s, but %s", tc.codes, a)
+			}
+			if failures := stop(); failures > 0 {
+				t.Errorf("%d sends to other queues failed", failures)
+			}
+			if !wasMixed() {
+				t.Error("the bad destination never shared a transaction, so this proves nothing")
+			}
+			r.audit(t)
+		})
+	}
+}
+
+func TestLargeRelaysOnTwoSessionsMoveEachMessageOnce(t *testing.T) {
+	const workers, batch, messages = 16, 64, 8000
+	r := newRig(t, activeMQ)
+	r.fill(t, messages)
+	links := map[int]bool{}
+	sawTwo := r.watchFor(t, func(f linkproxy.Frame) bool {
+		if f.Command == "ACK" {
+			links[f.Link] = true
+		}
+		return len(links) > 1
+	})
+	var running sync.WaitGroup
+	for range workers {
+		running.Go(func() {
+			for r.book.handledCount() < messages && !t.Failed() {
+				if held := r.gateway.Post(t, fmt.Sprintf("/v1/queues/%s/receive?wait=200ms&max=%d", r.source.Name, batch), nil).Deliveries(t); len(held) > 0 {
+					if a := r.commit(t, r.relay("large", held...)); a.told() != committed || a.guarantee != "atomic" {
+						t.Errorf("want an atomic commit, but %s", a)
+					}
+				}
+			}
+		})
+	}
+	running.Wait()
+	if v := r.audit(t); v.duplicates > 0 || !sawTwo() {
+		t.Errorf("%d duplicates; a second session was used: %v", v.duplicates, sawTwo())
+	}
+}
