@@ -12,6 +12,7 @@ import (
 )
 
 func main() {
+	gateway.SpaceOutCollections()
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	ctx, stop := context.WithCancel(context.Background())

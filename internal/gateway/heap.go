@@ -1,0 +1,34 @@
+package gateway
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+const (
+	// heapHeadroom is the least garbage that may gather between collections.
+	heapHeadroom = 16 << 20
+	// runtimeMinHeap is the smallest heap that the runtime aims for. It scales with the percentage.
+	runtimeMinHeap = 4 << 20
+)
+
+// SpaceOutCollections keeps a process with a small heap from collecting it dozens of times a second. A large heap
+// is left to double as usual, and GOGC in the environment wins. It lasts as long as the process.
+func SpaceOutCollections() {
+	if os.Getenv("GOGC") == "" {
+		adjustAfterCollection(struct{}{})
+	}
+}
+
+func adjustAfterCollection(struct{}) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(collectionPercent(live[0].Value.Uint64()))
+	runtime.AddCleanup(new(*byte), adjustAfterCollection, struct{}{})
+}
+
+func collectionPercent(liveBytes uint64) int {
+	return int(max(100, 100*heapHeadroom/max(liveBytes, runtimeMinHeap)))
+}
