@@ -50,7 +50,7 @@ type Config struct {
 	Rounds     int
 	// RoundLength is the aim for a round's timed phase, whose size comes from the round before.
 	RoundLength time.Duration
-	// WarmUp is spent on ActiveMQ before its first row. RabbitMQ, compiled as it loads, gets a fifth of it.
+	// WarmUp is spent on ActiveMQ before its first row. RabbitMQ, compiled as it loads, gets a tenth of it.
 	WarmUp time.Duration
 	// GatewayBinary is built from this module when empty.
 	GatewayBinary string

@@ -26,7 +26,11 @@ func dialHTTP(ctx context.Context, address, extraHeaders string) (*httpConn, err
 
 // post returns the body of a 200, which is valid until the next call.
 func (c *httpConn) post(path, contentType string, body []byte) ([]byte, error) {
-	c.out = appendStrings(c.out, "POST ", path, c.headers, "Content-Type: ", contentType, "\r\nContent-Length: ")
+	c.out = appendStrings(c.out, "POST ", path, c.headers)
+	if contentType != "" {
+		c.out = appendStrings(c.out, "Content-Type: ", contentType, "\r\n")
+	}
+	c.out = append(c.out, "Content-Length: "...)
 	c.out = append(append(appendInt(c.out, len(body)), "\r\n\r\n"...), body...)
 	if err := c.flush(); err != nil {
 		return nil, err

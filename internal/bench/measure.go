@@ -85,7 +85,7 @@ func (m *meter) newRunners(ctx context.Context, rows []Row, queuePrefix string) 
 func (m *meter) warmUp(ctx context.Context) error {
 	length := m.config.WarmUp
 	if !m.broker.isActiveMQ() {
-		length /= 5
+		length /= 10
 	}
 	m.config.progress("warming %s up for %s", m.broker.kind, length)
 	rows := []Row{plainRow(Relay, 8, 1), plainRow(Send, 8, 1), plainRow(Relay, 4, 64), plainRow(Send, 4, 64)}
@@ -95,7 +95,7 @@ func (m *meter) warmUp(ctx context.Context) error {
 	}
 	for i, start := 0, time.Now(); time.Since(start) < length; i++ {
 		r := runners[i%len(runners)]
-		if _, err := m.round(ctx, r, r.operationsFor(length/40), nil); err != nil {
+		if _, err := m.round(ctx, r, r.operationsFor(length/100), nil); err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,7 @@ func (w *gatewayWorker) send(ticket int) error {
 	row := w.load.row
 	if row.Batch == 1 && !row.NamedIDs {
 		w.body = w.load.payload.append(w.body[:0], ticket)
-		_, err := w.post(w.sendPaths[ticket%row.Queues], "text/plain", w.body)
+		_, err := w.post(w.sendPaths[ticket%row.Queues], "", w.body) // the native client names no type either
 		return err
 	}
 	w.begin()
