@@ -62,11 +62,11 @@ type dialRequest struct {
 	ignores string
 }
 
-// connectRefusal is the broker's ERROR in answer to CONNECT.
-type connectRefusal struct{ said *stomp.ServerError }
+// loginRefusedError is the broker's ERROR in answer to CONNECT.
+type loginRefusedError struct{ said *stomp.ServerError }
 
-func (r connectRefusal) Error() string { return "the login was refused: " + explain(r.said) }
-func (r connectRefusal) Unwrap() error { return r.said }
+func (r loginRefusedError) Error() string { return "the login was refused: " + explain(r.said) }
+func (r loginRefusedError) Unwrap() error { return r.said }
 
 var errUnusableLogin = errors.New("the login, password or virtual host holds a line break or a NUL, which STOMP cannot carry")
 
@@ -83,7 +83,7 @@ func dialFailure(caller Caller, err error) error {
 	if known, ok := errors.AsType[*failure.Error](err); ok {
 		return known
 	}
-	if _, refused := errors.AsType[connectRefusal](err); caller.Login != nil && (refused || errors.Is(err, errUnusableLogin)) {
+	if _, refused := errors.AsType[loginRefusedError](err); caller.Login != nil && (refused || errors.Is(err, errUnusableLogin)) {
 		return errBadLogin
 	}
 	return unavailable(err)
@@ -138,7 +138,7 @@ func (b *Broker) eachEndpoint(ctx context.Context, try func(context.Context, *En
 			return c, nil
 		}
 		err = fmt.Errorf("%s: %w", e, err)
-		if refusal, ok := errors.AsType[connectRefusal](err); ok && isDenial(refusal.said) {
+		if refusal, ok := errors.AsType[loginRefusedError](err); ok && isDenial(refusal.said) {
 			return nil, err
 		}
 		first = cmp.Or(first, err)
@@ -171,7 +171,7 @@ func (b *Broker) logIn(ctx context.Context, e *Endpoint, login *Login, req dialR
 		if openErr == nil {
 			return c, nil
 		}
-		if _, refused := errors.AsType[connectRefusal](err); !refused {
+		if _, refused := errors.AsType[loginRefusedError](err); !refused {
 			err = openErr
 		}
 	}
@@ -212,7 +212,7 @@ func (b *Broker) open(ctx context.Context, e *Endpoint, login Login, req dialReq
 	}
 	if c.Client, err = stomp.Open(ctx, socket, opts); err != nil {
 		if said, ok := errors.AsType[*stomp.ServerError](err); ok {
-			return nil, connectRefusal{said}
+			return nil, loginRefusedError{said}
 		}
 		return nil, err
 	}

@@ -21,7 +21,7 @@ type Endpoint struct {
 	Dial func(context.Context) (net.Conn, error)
 }
 
-const urlForm = "stomp://user:password@host:61613/vhost or stomp+tls://..."
+const urlForm = "stomp://user:password@host:61613/vhost (stomp+tls for TLS)"
 
 // ParseEndpoint reads a broker URL. Its errors never quote the URL, which may hold a password.
 func ParseEndpoint(raw string) (Endpoint, error) {

@@ -131,7 +131,7 @@ func TestOverlappingWorkersCannotKeepASpentSessionOpen(t *testing.T) {
 	withRig(t, broker.Traits{AckBudget: 10_000, Exclusive: true}, func(t *testing.T, r *rig) {
 		r.queue.fill(100, 1000)
 		var working []session.Delivery
-		for done := 0; done < 100; done++ {
+		for range 100 {
 			got := r.receive(1, time.Minute) // before the last one is acked
 			if len(working) > 0 {
 				r.settle(working[0], session.Settlement{})

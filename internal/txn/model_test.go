@@ -152,7 +152,7 @@ func (r *modelRun) prepare() {
 	if !r.model().anyReady() && r.random.IntN(2) == 0 {
 		for range 2 {
 			id := r.nextID("m")
-			r.send("in", id)
+			r.sendInput(id)
 			for _, m := range r.models {
 				m.messages[id] = modelMessage{place: "ready"}
 			}

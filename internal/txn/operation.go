@@ -2,6 +2,7 @@ package txn
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -104,8 +105,8 @@ func (m *Manager) add(t *transaction, ops []Operation, outlast bool) (*addition,
 }
 
 func (a *addition) undo(t *transaction) {
-	for i := len(a.claims) - 1; i >= 0; i-- {
-		a.claims[i].Undo()
+	for _, claim := range slices.Backward(a.claims) {
+		claim.Undo()
 	}
 	clear(t.steps[len(a.before.steps):]) // lets go of the bodies
 	if t.pooled > a.before.pooled {

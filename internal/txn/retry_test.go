@@ -45,8 +45,8 @@ func TestKeyedOutcomesAreNeverDroppedEarly(t *testing.T) {
 func TestKeptOutcomeReadsBackWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "")
-		r.send("in", "a")
-		r.send("in", "b")
+		r.sendInput("a")
+		r.sendInput("b")
 		got := r.receive("in", 2)
 		committed, _, err := r.txns.Begin(anyone, txn.Begin{ID: "t", Timeout: time.Minute, Commit: true, Operations: []txn.Operation{
 			{Kind: txn.Ack, Delivery: got[0].ID},
@@ -115,7 +115,7 @@ func TestCommitWithOtherOperationsIsNotToldOfSuccess(t *testing.T) {
 func TestBareCommitCannotFollowOneWhoseOperationsWereRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "")
-		r.send("in", "m")
+		r.sendInput("m")
 		ack := txn.Operation{Kind: txn.Ack, Delivery: r.receive("in", 1)[0].ID}
 		_, _, err := r.txns.Begin(anyone, txn.Begin{ID: "t", Timeout: time.Minute, Operations: []txn.Operation{ack}})
 		r.wantCode(err, "")

@@ -77,9 +77,9 @@ func sendOp(queue, id string) txn.Operation {
 	return txn.Operation{Kind: txn.Send, To: broker.Destination{Name: queue}, Message: broker.Message{ID: id, Body: []byte("body of " + id)}}
 }
 
-func (r *rig) send(queue, id string) {
+func (r *rig) sendInput(id string) {
 	r.t.Helper()
-	if _, _, err := r.txns.Send(anyone, sendOp(queue, id), txn.Retry{}); err != nil {
+	if _, _, err := r.txns.Send(anyone, sendOp("in", id), txn.Retry{}); err != nil {
 		r.t.Fatal(err)
 	}
 }

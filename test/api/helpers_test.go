@@ -213,9 +213,9 @@ func (g *gate) wantState(d delivery, state string, acknowledged bool) {
 	wantRow(g.t, g.look(d), state, acknowledged)
 }
 
-func (g *gate) awaitState(d delivery, state string) {
+func (g *gate) awaitExpiry(d delivery) {
 	g.t.Helper()
-	gatewaytest.Eventually(g.t, "the delivery is "+state, func() bool { return g.look(d).State == state })
+	gatewaytest.Eventually(g.t, "the delivery has expired", func() bool { return g.look(d).State == "EXPIRED" })
 }
 
 func wantRow(t *testing.T, d delivery, state string, acknowledged bool) {

@@ -37,7 +37,7 @@ func TestOutageAndRecovery(t *testing.T) {
 		g.takeBrokerDown(proxy)
 
 		g.get("/healthz").Want(t, http.StatusOK)
-		g.awaitState(d, "EXPIRED")
+		g.awaitExpiry(d)
 		g.post(in.path("messages"), "refused").Problem(t, http.StatusServiceUnavailable, "broker_unavailable")
 		g.post(in.path("receive"), nil).Problem(t, http.StatusServiceUnavailable, "broker_unavailable")
 
@@ -70,7 +70,7 @@ func TestHeartBeatsFindASilentBroker(t *testing.T) {
 		g, proxy := on.startProxied(t, "--heart-beat", "2s")
 		in, d := g.leased("M", "lease=10m")
 		proxy.SilenceAll()
-		g.awaitState(d, "EXPIRED")
+		g.awaitExpiry(d)
 		gatewaytest.Eventually(t, "the message comes again", func() bool {
 			answer := g.post(in.path("receive?wait=1s"), nil)
 			return answer.Status != http.StatusServiceUnavailable && len(answer.Deliveries(t)) == 1

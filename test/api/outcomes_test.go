@@ -169,7 +169,7 @@ func TestCommitOfAnExpiredLeaseAborts(t *testing.T) {
 	everywhere(t, func(t *testing.T, on target) {
 		g := on.start(t)
 		in, d := g.leased("M", "lease=100ms")
-		g.awaitState(d, "EXPIRED")
+		g.awaitExpiry(d)
 		out := newQueue()
 		wantBlame(t, g.wantFailure(g.run(sendOp(out, "N"), ackOp(d)), http.StatusGone, "lease_lost", "ABORTED"), 1)
 		g.wantFailure(g.post(g.begin(sendOp(out, "N")).path("commit"), operations(ackOp(d))), http.StatusGone, "lease_lost", "ABORTED")
@@ -184,7 +184,7 @@ func TestCommitOfALeaseFromBeforeABreakAborts(t *testing.T) {
 		r := g.openRelay()
 		g.send(r.in, "other")
 		g.breakLinks(proxy)
-		g.awaitState(r.input, "EXPIRED")
+		g.awaitExpiry(r.input)
 		g.wantState(r.input, "EXPIRED", false)
 
 		// On the new connection, the old lease's ack id may well name one of these.

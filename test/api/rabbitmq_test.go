@@ -62,7 +62,7 @@ func TestQueueDeletedUnderAReceiver(t *testing.T) {
 		_, bystander := g.leased("somebody else's")
 		on.deleteQueue(t, in)
 
-		g.awaitState(d, "EXPIRED")
+		g.awaitExpiry(d)
 		g.post(of(d, "ack"), nil).Want(t, http.StatusGone)
 		g.ack(bystander)
 		// Receiving is a use like any other, and creates the queue again.

@@ -303,7 +303,7 @@ func TestExtendCountsFromNow(t *testing.T) {
 		g.wantState(d, "RECEIVED", false)
 
 		g.post(of(d, "extend?lease=100ms"), nil).Want(t, http.StatusOK)
-		g.awaitState(d, "EXPIRED")
+		g.awaitExpiry(d)
 	})
 }
 

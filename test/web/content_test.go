@@ -79,7 +79,7 @@ func (p *tab) runLatestCurlLine(dir string, env ...string) string {
 	need.Program(p.t, "curl", "curl")
 	line := p.text("#requests li pre")
 	cmd := exec.CommandContext(p.t.Context(), "sh", "-c", line)
-	cmd.Dir, cmd.Env = dir, append(env, "PATH="+os.Getenv("PATH"))
+	cmd.Dir, cmd.Env = dir, append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 	out, err := cmd.Output()
 	if err != nil {
 		p.t.Fatalf("%s: %v", line, err)

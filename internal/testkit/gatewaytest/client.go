@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,7 +42,7 @@ func NewClient(tb testing.TB, url string) *Client {
 // With returns a client that adds headers to every request.
 func (c *Client) With(headers ...string) *Client {
 	with := *c
-	with.headers = append(headers[:len(headers):len(headers)], c.headers...)
+	with.headers = slices.Concat(headers, c.headers)
 	return &with
 }
 
