@@ -16,6 +16,7 @@ type registry struct {
 	live [kept.Shards]struct {
 		sync.Mutex
 		leases map[string]*Lease
+		most   int
 	}
 	history *kept.Table[string, *pastDelivery]
 }
@@ -46,6 +47,7 @@ func (r *registry) add(l *Lease) {
 		shard.leases = map[string]*Lease{}
 	}
 	shard.leases[l.id] = l
+	shard.most = max(shard.most, len(shard.leases))
 }
 
 // retire remembers the delivery before it drops the lease, so that a look-up never falls between the two.
@@ -57,6 +59,10 @@ func (r *registry) retire(past *pastDelivery) {
 	shard.Lock()
 	defer shard.Unlock()
 	delete(shard.leases, past.ID)
+	const worthFreeing = 512 // a map never shrinks
+	if len(shard.leases) == 0 && shard.most > worthFreeing {
+		shard.leases, shard.most = nil, 0
+	}
 }
 
 func (r *registry) liveLease(id string) *Lease {

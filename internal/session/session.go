@@ -42,6 +42,9 @@ type session struct {
 	endCause   error
 }
 
+// heldOverhead is what a message costs beyond itself: its frame's header block, its lease and their index entries.
+const heldOverhead = 768
+
 // held is a message that the broker has delivered and that has not been acknowledged.
 type held struct {
 	*broker.Incoming
@@ -66,7 +69,7 @@ type held struct {
 func (sess *session) Arrived(in *broker.Incoming) {
 	s := sess.source
 	m := s.manager
-	h := &held{Incoming: in, session: sess, size: in.Message.Size(), since: time.Now()}
+	h := &held{Incoming: in, session: sess, size: in.Message.Size() + heldOverhead, since: time.Now()}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if sess.ended {
@@ -103,7 +106,9 @@ func (sess *session) Ended(cause error) {
 
 func (sess *session) broke(cause error) {
 	s := sess.source
-	s.manager.cfg.Logger.Warn("a session's broker connection ended; its leases have expired", "source", s.key.from.Name(), "cause", cause.Error())
+	if s.suspended == 0 { // or else the caller is deleting the source
+		s.manager.cfg.Logger.Warn("a session's broker connection ended; its leases have expired", "source", s.key.from.Name(), "cause", cause.Error())
+	}
 	wasActive := slices.Contains(s.active, sess)
 	sess.end()
 	if wasActive || failure.CodeOf(cause) == failure.SourceDeleted {
@@ -214,8 +219,7 @@ func (sess *session) drop(h *held) {
 
 func (sess *session) acknowledged(h *held) {
 	sess.drop(h)
-	const brokerOverhead = 256
-	if sess.ackedBytes += h.size + brokerOverhead; sess.traits.AckBudget > 0 && sess.ackedBytes >= sess.traits.AckBudget {
+	if sess.ackedBytes += h.size; sess.traits.AckBudget > 0 && sess.ackedBytes >= sess.traits.AckBudget {
 		sess.retire()
 	}
 }

@@ -45,7 +45,7 @@ func TestSessionRetiresAfterItsAckBudgetAndKeepsItsLeases(t *testing.T) {
 					t.Fatalf("%d sessions are open on an exclusive source", open)
 				}
 				r.settle(got[0], session.Settlement{})
-				if i == 12 { // past the budget, but short of twice it, where lending stops
+				if i == 7 { // past the budget, but short of twice it, where lending stops
 					r.settle(slow, session.Settlement{})
 				}
 			}

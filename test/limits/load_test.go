@@ -47,9 +47,10 @@ type load struct {
 func TestTenTimesTheUsualLoad(t *testing.T) {
 	t.Parallel()
 	broker := need.StartBroker(t, realbroker.RabbitMQ4, realbroker.Options{})
-	messages, messageBytes := 40_000, 4*kiB
+	// Small messages cost most for their size.
+	messages, messageBytes := 60_000, 256
 	if need.IsLong() {
-		messages, messageBytes = 1_000_000, 256
+		messages = 1_000_000
 	}
 	backlog := witness.Queue{Broker: broker.Address(), Name: "backlog"}
 	if err := backlog.Fill(0, messages, bodiesOf(messageBytes)); err != nil {
