@@ -75,7 +75,7 @@ func (t *Tokens) warnOfStrays(rules *ruleSet, byName map[string]*Principal) {
 
 // Authenticate accepts a right key whatever else has failed from its address, since keys cannot be guessed.
 func (t *Tokens) Authenticate(r *http.Request) (*Principal, error) {
-	if r.Header.Get("Authorization") == "" {
+	if bearerToken(r) == "" {
 		return nil, failure.New(failure.Unauthenticated, "this gateway needs an API key: send it as Authorization: Bearer KEY")
 	}
 	if key := bearerToken(r); looksLikeKey(key) {

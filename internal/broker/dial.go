@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strconv"
 	"strings"
@@ -237,7 +238,11 @@ func (b *Broker) dialSocket(ctx context.Context, e *Endpoint) (net.Conn, error) 
 	case e.Dial != nil:
 		return e.Dial(ctx)
 	case e.TLS:
-		return (&tls.Dialer{Config: b.cfg.TLS}).DialContext(ctx, "tcp", e.Address)
+		socket, err := (&tls.Dialer{Config: b.cfg.TLS}).DialContext(ctx, "tcp", e.Address)
+		if errors.Is(err, io.EOF) {
+			err = fmt.Errorf("the TLS handshake was cut off, as it is by a port without TLS: %w", err)
+		}
+		return socket, err
 	}
 	return (&net.Dialer{}).DialContext(ctx, "tcp", e.Address)
 }

@@ -157,7 +157,7 @@ func (g *gateway) announce(out io.Writer) {
 // drain stops handing out messages, and goes on serving so that workers can settle those that they hold.
 func (g *gateway) drain(hurry <-chan struct{}) {
 	grace := time.Duration(g.flags.ShutdownGrace)
-	g.logger.Info("shutting down", "grace", grace)
+	g.logger.Info("shutting down", "grace", grace.String())
 	g.api.Drain()
 	g.sessions.StopReceiving()
 	timeout := time.After(grace)

@@ -104,7 +104,19 @@ func routeHeadAsGet(next http.Handler) http.Handler {
 
 func (a *API) notFound(w http.ResponseWriter, r *http.Request) {
 	a.refuseUnrouted(w, r, failure.New(failure.NotFound,
-		"there is no route %s; write a slash in a name as %%2F, and see /docs for the routes", quoted(r.URL.EscapedPath())))
+		"there is no route %s; %ssee /docs for the routes", quoted(r.URL.EscapedPath()), routeHint(r.URL.Path)))
+}
+
+func routeHint(path string) string {
+	switch {
+	case strings.HasPrefix(path, "/v1/transactions/"):
+		return "a transaction ends with POST .../{id}/commit or with DELETE .../{id}; "
+	case strings.HasPrefix(path, "/v1/topics/") && !strings.HasSuffix(path, "/messages") && !strings.Contains(path, "/subscriptions/"):
+		return "a topic is read through /v1/topics/{topic}/subscriptions/{name}; "
+	case strings.Count(path, "/") > 4:
+		return "write a slash in a name as %2F; "
+	}
+	return ""
 }
 
 func (a *API) methodNotAllowed(w http.ResponseWriter, r *http.Request) {

@@ -40,6 +40,9 @@ func decodeRequest(data []byte, allowed fieldSet, bounds *Bounds) (transactionRe
 			d.requestField(&request, d.field(&members))
 		}
 	default:
+		if d.peek() == '[' {
+			d.fail(invalid(`expected an object but found a list; write {"operations":[...]}`))
+		}
 		d.expected("an object")
 	}
 	d.end()

@@ -39,7 +39,7 @@ func (r intRange) String() string {
 type durationRange struct{ least, most time.Duration }
 
 func (r durationRange) String() string {
-	return fmt.Sprintf("a duration from %v to %v (such as 500ms, 30s, 5m or a number of seconds)", r.least, r.most)
+	return fmt.Sprintf("a duration from %v to %v, in ms, s, m or h, or as a number of seconds", r.least, r.most)
 }
 
 func (r durationRange) parse(text string) (time.Duration, bool) {

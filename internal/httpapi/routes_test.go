@@ -202,3 +202,13 @@ func TestAPanicIsAProblemAndEndsTheRequest(t *testing.T) {
 	}
 	eventually(t, "nothing is in flight", func() bool { return g.InFlight() == 0 })
 }
+
+func TestAnUnknownRouteSuggestsWhatWasMeant(t *testing.T) {
+	for path, want := range map[string]string{
+		"/v1/transactions/t/abort": "DELETE", "/v1/topics/events/receive": "subscriptions", "/v1/queues/a/b/receive": "%2F",
+	} {
+		if hint := routeHint(path); !strings.Contains(hint, want) {
+			t.Errorf("%s gets the hint %q, want one with %q", path, hint, want)
+		}
+	}
+}
