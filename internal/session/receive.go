@@ -191,6 +191,14 @@ func (s *source) dismissWaiters(err error) {
 	s.pinned.dismiss(err)
 }
 
+func (s *source) hasPinned(sess *session) bool {
+	w := s.pinned.first
+	for w != nil && w.On.session != sess {
+		w = w.next
+	}
+	return w != nil
+}
+
 func (s *source) unpinFrom(sess *session) {
 	for w := s.pinned.first; w != nil; {
 		next := w.next

@@ -14,9 +14,12 @@ const (
 	freshFillLimit = creditGrace
 )
 
-// lendAfter is how long a receiver waits for an active session before it takes what a retiring one has left.
-// Taking that at once would keep the retiring session from ever draining.
-const lendAfter = 200 * time.Millisecond
+// What a retiring session has left goes to a receiver that has waited lendAfter, or to any once the message has waited
+// staleAfter. Handing it out at once would keep the session from ever draining.
+const (
+	lendAfter  = 200 * time.Millisecond
+	staleAfter = 2 * time.Second
+)
 
 func (s *source) serveWaiters(now time.Time) {
 	for _, sess := range slices.Backward(s.active) {
@@ -32,11 +35,9 @@ func (s *source) serveWaiters(now time.Time) {
 		w = next
 	}
 	for w := s.waiters.first; w != nil; w = s.waiters.first {
-		if sess := s.sessionFor(w); sess != nil {
+		s.lend(w, now)
+		if sess := s.sessionFor(w); sess != nil && !w.finished {
 			sess.serve(w, now)
-		}
-		if !w.finished {
-			s.lend(w, now)
 		}
 		if !w.finished {
 			break
@@ -109,9 +110,8 @@ func (s *source) lend(w *waiter, now time.Time) {
 			if sess.leases == 0 {
 				sess.end() // better a delay cut short than other messages hidden behind it
 			}
-		case now.Before(at) && s.manager.cfg.HeldBytes.Room(s.key.caller) > 0:
+		case now.Before(at) && now.Sub(sess.ready[0].since) < staleAfter && s.manager.cfg.HeldBytes.Room(s.key.caller) > 0:
 			s.wake(at)
-			return
 		default:
 			sess.lease(w, now)
 			return

@@ -1,6 +1,7 @@
 package session_test
 
 import (
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -224,4 +225,38 @@ func TestCongestionOpensASecondSessionForAsLongAsItLasts(t *testing.T) {
 			}
 		})
 	}
+}
+
+// congest commits enough at once to open a second session, and keeps a long lease from that one.
+func (r *rig) congest() {
+	var settling sync.WaitGroup
+	for _, d := range r.receive(600, time.Minute) {
+		settling.Go(func() { r.settle(d, session.Settlement{}) })
+	}
+	rest(time.Millisecond)
+	first := r.receive(1, time.Minute)[0]
+	rest(time.Millisecond)
+	r.receive(1, 15*time.Minute)
+	settling.Wait()
+	r.settle(first, session.Settlement{})
+}
+
+func TestLongLeasesOnASecondSessionNeitherPileUpSessionsNorHideMessages(t *testing.T) {
+	withRig(t, broker.Traits{CommitsSlowly: true}, func(t *testing.T, r *rig) {
+		r.queue.commitTime = time.Second
+		r.queue.fill(20_000, 10)
+		r.receive(1, 15*time.Minute)
+		for range 5 {
+			r.congest()
+			rest(5 * time.Second)
+		}
+		if open := r.Stats().Sessions; open != 2 {
+			t.Fatalf("%d sessions are open, want one active and one retiring", open)
+		}
+		hidden := r.queue.consumers[1].unacked
+		fetched := hidden[len(hidden)-1].ID
+		if got := r.receive(len(hidden), time.Minute); !slices.ContainsFunc(got, func(d session.Delivery) bool { return d.Message.ID == fetched }) {
+			t.Errorf("message %s stays hidden in the retiring session", fetched)
+		}
+	})
 }

@@ -184,7 +184,7 @@ func (s *source) wasCongested(now time.Time) bool { return now.Sub(s.congestedAt
 
 func (s *source) closeIfIdle(sess *session, now time.Time) {
 	switch {
-	case sess.busy > 0 || s.waiters.first != nil || s.pinned.first != nil:
+	case sess.busy > 0 || s.waiters.first != nil || s.hasPinned(sess):
 		sess.idleSince = time.Time{}
 	case sess.idleSince.IsZero():
 		sess.idleSince = now
@@ -225,7 +225,7 @@ func (s *source) unmetDemand(now time.Time) int {
 	switch {
 	case len(s.active) == 0:
 		return s.waiters.demand
-	case len(s.active) == 1 && s.wasCongested(now) && s.affordable() > 0:
+	case len(s.active) == 1 && len(s.retiring) == 0 && s.wasCongested(now) && s.affordable() > 0:
 		return max(1, s.active[0].leases/2)
 	}
 	return 0
