@@ -31,7 +31,9 @@ type Config struct {
 	// AssumeQueuesExist sends to a RabbitMQ queue that the login may neither read nor declare.
 	AssumeQueuesExist bool
 	// CallersLogIn is set when every Caller brings a Login, so that the endpoints need none.
-	CallersLogIn  bool
+	CallersLogIn bool
+	// MaxGroupBytes bounds the sends that several clients' work puts in one ActiveMQ transaction.
+	MaxGroupBytes int
 	HeartBeat     time.Duration
 	CommitTimeout time.Duration
 	Connections   *quota.Pool

@@ -73,7 +73,7 @@ func (b *Broker) Open(ctx context.Context, caller Caller, source Source, credit 
 		return nil, whileOpening(err)
 	}
 	c := &consumer{conn: conn, how: how}
-	c.lane = lane{broker: b, maxWorkers: 1, groups: d.sharing() != shareNever, run: func(ctx context.Context, a *attempt) error {
+	c.lane = lane{broker: b, maxWorkers: 1, groupBytes: b.groupBytes(d.sharing()), run: func(ctx context.Context, a *attempt) error {
 		if err := conn.Err(); err != nil {
 			return unavailable(err)
 		}

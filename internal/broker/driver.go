@@ -139,10 +139,12 @@ type Work struct {
 // isBare reports whether the work is a single frame that needs no transaction around it.
 func (w *Work) isBare() bool { return w.ID == "" && len(w.Steps) == 1 }
 
-func (w *Work) bodyBytes() (n int) {
+// sendBytes estimates the memory that the work's sends take in a broker.
+func (w *Work) sendBytes() (n int) {
+	const perMessage = 768 // with Size's own share, the 1 KiB that ActiveMQ counts
 	for _, step := range w.Steps {
 		if step.Send != nil {
-			n += len(step.Send.Message.Body)
+			n += perMessage + int(step.Send.Message.Size())
 		}
 	}
 	return n

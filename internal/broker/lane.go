@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// A group stops growing at these sizes, so that no member waits long for the rest.
+	// A group stays within these sizes, so that no member waits long for the rest.
 	maxGroupSteps = 1024
 	maxGroupBytes = 2 << 20
-	// A send weighs one step, and one more for each bytesPerStep of its body.
+	// A send weighs one step, and one more for each bytesPerStep of it.
 	bytesPerStep = 4 << 10
 )
 
@@ -28,7 +28,8 @@ var (
 type lane struct {
 	broker     *Broker
 	maxWorkers int
-	groups     bool
+	// groupBytes bounds the sends of a group of several. With 0, each job runs alone.
+	groupBytes int
 	// mixed is set where a group may hold work for unrelated destinations.
 	mixed bool
 	// spillWeight is how much must wait before a further worker takes it. Each one makes the groups smaller.
@@ -52,6 +53,18 @@ type job struct {
 	abandoned bool
 }
 
+func (b *Broker) groupBytes(how sharing) int {
+	switch how {
+	case shareSameDestination:
+		return maxGroupBytes
+	case shareSameDestinations:
+		// Uncommitted sends count against a queue's memory limit, so a group that is larger waits for itself for ever.
+		return b.cfg.MaxGroupBytes
+	default:
+		return 0
+	}
+}
+
 // attempt is one run of a group.
 type attempt struct {
 	lane *lane
@@ -62,7 +75,7 @@ type attempt struct {
 
 // submit returns the work's outcome by its deadline at the latest.
 func (l *lane) submit(caller Caller, work *Work) error {
-	j := &job{caller: caller, work: work, bytes: work.bodyBytes(), result: make(chan error, 1)}
+	j := &job{caller: caller, work: work, bytes: work.sendBytes(), result: make(chan error, 1)}
 	l.mu.Lock()
 	if l.workers == 0 {
 		l.workers++
@@ -77,9 +90,7 @@ func (l *lane) submit(caller Caller, work *Work) error {
 	return l.await(j)
 }
 
-func (j *job) weight() int { return weigh(len(j.work.Steps), j.bytes) }
-
-func weigh(steps, bytes int) int { return steps + bytes/bytesPerStep }
+func (j *job) weight() int { return len(j.work.Steps) + j.bytes/bytesPerStep }
 
 func (l *lane) isIdle() bool {
 	l.mu.Lock()
@@ -146,9 +157,12 @@ func (l *lane) takeGroup() []*job {
 		return nil
 	}
 	n, steps, bytes := 0, 0, 0
-	for n < len(l.queue) && (n == 0 || l.groups) && steps < maxGroupSteps && bytes < maxGroupBytes {
-		j := l.queue[n]
-		n, steps, bytes, l.weight = n+1, steps+len(j.work.Steps), bytes+j.bytes, l.weight-j.weight()
+	for _, j := range l.queue {
+		steps, bytes = steps+len(j.work.Steps), bytes+j.bytes
+		if n > 0 && (steps > maxGroupSteps || bytes >= l.groupBytes) {
+			break
+		}
+		n, l.weight = n+1, l.weight-j.weight()
 	}
 	jobs := slices.Clone(l.queue[:n])
 	l.queue = slices.Delete(l.queue, 0, n)

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func runLane(timeouts map[string]time.Duration, order string, verdict func(group string, a *attempt) error) ([]string, map[string]failure.Code) {
 	var committed []string
 	b := &Broker{}
-	l := &lane{broker: b, maxWorkers: 1, groups: true, run: func(_ context.Context, a *attempt) error {
+	l := &lane{broker: b, maxWorkers: 1, groupBytes: maxGroupBytes, run: func(_ context.Context, a *attempt) error {
 		var group strings.Builder
 		for _, j := range a.jobs {
 			group.WriteString(j.work.ID)
@@ -98,7 +98,7 @@ func TestFurtherWorkersWaitForAFullGroup(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
 		var sizes []int
-		l := &lane{broker: &Broker{}, maxWorkers: 2, groups: true, spillWeight: 3, run: func(_ context.Context, a *attempt) error {
+		l := &lane{broker: &Broker{}, maxWorkers: 2, groupBytes: maxGroupBytes, spillWeight: 3, run: func(_ context.Context, a *attempt) error {
 			mu.Lock()
 			sizes = append(sizes, len(a.jobs))
 			mu.Unlock()

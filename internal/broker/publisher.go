@@ -51,6 +51,8 @@ type route struct {
 	sweeper *time.Timer
 	// pausedUntil is when a mixed route may be tried again.
 	pausedUntil time.Time
+	// provenUntil is until when this route's work may be mixed. Each success renews it, and anything else ends it.
+	provenUntil time.Time
 }
 
 type idleConn struct {
@@ -141,10 +143,10 @@ func (r *route) leave() {
 }
 
 func (p *publisher) newRoute(key routeKey, d dialect) *route {
-	r := &route{lane: lane{broker: p.broker, maxWorkers: sharedWorkers, groups: !key.solo, mixed: key.mixed}}
+	r := &route{lane: lane{broker: p.broker, maxWorkers: sharedWorkers, groupBytes: p.broker.groupBytes(d.sharing()), mixed: key.mixed}}
 	switch {
 	case key.solo:
-		r.maxWorkers = soloWorkers
+		r.maxWorkers, r.groupBytes = soloWorkers, 0
 	case d.sharing() == shareSameDestinations:
 		r.spillWeight = syncedSpillWeight
 	default:
@@ -201,7 +203,7 @@ func (p *publisher) sweep(key routeKey, r *route) {
 		p.broker.spawn(r.idle[0].leave)
 		r.idle = slices.Delete(r.idle, 0, 1)
 	}
-	if r.users == 0 && len(r.idle) == 0 && time.Now().After(r.pausedUntil) {
+	if now := time.Now(); r.users == 0 && len(r.idle) == 0 && now.After(r.pausedUntil) && now.After(r.provenUntil) {
 		r.retired = true
 		p.routes.Delete(key)
 	}

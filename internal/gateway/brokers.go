@@ -29,7 +29,7 @@ func (g *gateway) connectBroker(ctx context.Context) error {
 	}
 	g.broker, err = broker.Connect(ctx, broker.Config{
 		Endpoints: endpoints, TLS: tlsConfig, CallersLogIn: f.Auth == authBroker, Dialect: f.Dialect, Version: f.StompVersion,
-		QueueType: f.QueueType, AssumeQueuesExist: f.AssumeQueuesExist,
+		QueueType: f.QueueType, AssumeQueuesExist: f.AssumeQueuesExist, MaxGroupBytes: int(f.MaxGroupBytes),
 		HeartBeat: time.Duration(f.HeartBeat), CommitTimeout: time.Duration(f.CommitTimeout),
 		Connections: g.pools.connections, Logger: g.logger,
 	})

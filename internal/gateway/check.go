@@ -24,7 +24,7 @@ func (f *flags) check() error {
 		{"max-transactions", int64(f.MaxTransactions)}, {"max-keyed-outcomes", int64(f.MaxKeyedOutcomes)},
 		{"max-keyed-bytes", int64(f.MaxKeyedBytes)}, {"max-history-bytes", int64(f.MaxHistoryBytes)},
 		{"max-connections", int64(f.MaxConnections)}, {"max-held-bytes", int64(f.MaxHeldBytes)},
-		{"login-ttl", int64(f.LoginTTL)},
+		{"login-ttl", int64(f.LoginTTL)}, {"max-group-bytes", int64(f.MaxGroupBytes)},
 		{"max-waiting", int64(f.MaxWaiting)}, {"max-http-connections", int64(f.MaxHTTPConnections)},
 	} {
 		if limit.value <= 0 {

@@ -41,6 +41,7 @@ type brokerFlags struct {
 	StompVersion       string   `placeholder:"VERSION" help:"Pin STOMP 1.1 or 1.2. Default: the highest that the broker offers."`
 	QueueType          string   `placeholder:"TYPE" help:"classic or quorum, for the queues that the gateway creates on RabbitMQ. Default: the broker's own."`
 	AssumeQueuesExist  bool     `help:"On RabbitMQ, send to a queue that the login may neither read nor declare. A send to a missing queue is then confirmed and dropped."`
+	MaxGroupBytes      size     `default:"48KiB" help:"Sends of several clients that share one commit on ActiveMQ, each counted with 1 KiB extra. Keep it under a quarter of any queue's memoryLimit."`
 	EmbeddedListen     string   `placeholder:"ADDRESS" help:"Let ordinary STOMP clients reach the embedded broker, with any login, at this address."`
 	EmbeddedMaxBytes   size     `default:"256MiB" help:"Bytes of messages that the embedded broker keeps."`
 }

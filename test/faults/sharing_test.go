@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"stompgate/internal/testkit/gatewaytest"
 	"stompgate/internal/testkit/linkproxy"
@@ -113,36 +114,84 @@ func TestSharedSendsAreReportedTrulyWhenTheLinkIsCut(t *testing.T) {
 	}
 }
 
-func TestABadDestinationCostsTheSendsBesideItNothing(t *testing.T) {
-	for name, tc := range map[string]struct{ prefix, codes string }{
-		"forbidden": {"closed.", "broker_denied"},
-		"full":      {smallQueuePrefix, "commit_interrupted outcome_unknown"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newBareRig(t, activeMQ, sharedBroker(t, activeMQ.kind))
-			r.startGateway(t, limitedName, limitedPassword, "--commit-timeout", "6s")
-			bad := r.queue(freshName(tc.prefix))
-			r.others, r.bodyBytes = append(r.others, bad), 3000
-			wasMixed := r.watchFor(t, sharedSend(func(earlier, destination string) bool {
-				return elsewhere(earlier, destination) && strings.Contains(earlier+destination, bad.Name)
-			}))
-			mixing := r.watchFor(t, sharedSend(elsewhere))
-			stop := r.keepSending(t, 12)
-			gatewaytest.Eventually(t, "sends are mixed", mixing)
+func TestAFullQueueCostsTheSendsBesideItNothing(t *testing.T) {
+	r := newRig(t, activeMQ, "--commit-timeout", "6s")
+	small := r.queue(freshName(smallQueuePrefix))
+	r.others, r.bodyBytes = append(r.others, small), 3000
+	mixing := r.watchFor(t, sharedSend(elsewhere))
+	wasMixed := r.watchFor(t, sharedSend(func(earlier, destination string) bool {
+		return elsewhere(earlier, destination) && strings.Contains(earlier+destination, small.Name)
+	}))
+	stop := r.keepSending(t, 12)
+	gatewaytest.Eventually(t, "sends are mixed", mixing)
 
-			a := r.rawSend(t, bad.Name)
-			for tries := 0; a.told() == committed && tries < 200 || a.code == "broker_denied" && !wasMixed() && tries < 20; tries++ {
-				a = r.rawSend(t, bad.Name)
+	a := r.rawSend(t, small.Name)
+	for tries := 0; a.told() == committed && tries < 200; tries++ {
+		a = r.rawSend(t, small.Name)
+	}
+	if a.code != "commit_interrupted" && a.code != "outcome_unknown" {
+		t.Errorf("want a send that ran out of time, but %s", a)
+	}
+	if failures := stop(); failures > 0 {
+		t.Errorf("%d sends to other queues failed", failures)
+	}
+	if !wasMixed() {
+		t.Error("the full queue never shared a transaction, so this proves nothing")
+	}
+	r.audit(t)
+}
+
+func TestGroupsOfForbiddenSendsAreEachToldSo(t *testing.T) {
+	r := newBareRig(t, activeMQ, sharedBroker(t, activeMQ.kind))
+	r.startGateway(t, limitedName, limitedPassword)
+	forbidden := r.queue(freshName("closed."))
+	r.others = append(r.others, forbidden)
+	wasGrouped := r.watchFor(t, sharedSend(func(_, destination string) bool { return strings.HasSuffix(destination, forbidden.Name) }))
+	stop := r.keepSending(t, 12)
+	gatewaytest.Eventually(t, "forbidden sends share a transaction", func() bool {
+		var running sync.WaitGroup
+		for range senders {
+			running.Go(func() {
+				if a := r.rawSend(t, forbidden.Name); a.code != "broker_denied" {
+					t.Errorf("want a denial, but %s", a)
+				}
+			})
+		}
+		running.Wait()
+		return wasGrouped()
+	})
+	if failures := stop(); failures > 0 {
+		t.Errorf("%d sends to other queues failed", failures)
+	}
+	r.audit(t)
+}
+
+// Together these sends are larger than the queue's memory limit, and in one transaction they would block it for good.
+func TestGroupsDoNotFillAQueueThatIsBeingDrained(t *testing.T) {
+	for _, tc := range []struct {
+		relays             bool
+		clients, bodyBytes int
+	}{{true, 256, 64}, {true, 32, 20_000}, {false, 64, 4000}, {false, 32, 20_000}} {
+		t.Run(fmt.Sprintf("%+v", tc), func(t *testing.T) {
+			r := newRig(t, activeMQ)
+			r.target = r.queue(freshName(smallQueuePrefix))
+			r.fill(t, tc.clients)
+			r.bodyBytes = tc.bodyBytes
+			var running sync.WaitGroup
+			for _, d := range r.lease(t, tc.clients) {
+				w := r.newWork("grouped").send(numberOf(d), object{"queue": r.target.Name})
+				if tc.relays {
+					w.ack(d)
+				}
+				running.Go(func() { r.mustCommit(t, w) })
 			}
-			if a.code == "" || !strings.Contains(tc.codes, a.code) {
-				t.Errorf("want %s, but %s", tc.codes, a)
-			}
-			if failures := stop(); failures > 0 {
-				t.Errorf("%d sends to other queues failed", failures)
-			}
-			if !wasMixed() {
-				t.Error("the bad destination never shared a transaction, so this proves nothing")
-			}
+			gatewaytest.Eventually(t, "every output is drained", func() bool {
+				if err := r.target.Drain(100*time.Millisecond, r.found.add); err != nil {
+					t.Error(err)
+				}
+				return len(r.found.outputs) == tc.clients || t.Failed()
+			})
+			running.Wait()
 			r.audit(t)
 		})
 	}
