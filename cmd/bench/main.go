@@ -19,8 +19,8 @@ type command struct {
 	Brokers     []realbroker.Kind `enum:"rabbitmq3,rabbitmq4,activemq" default:"rabbitmq4,activemq" help:"Any of ${enum}."`
 	Rows        []string          `default:"${rows}" placeholder:"ROW" help:"Each is JOB-WORKERSxBATCH[-SIZEk][-COUNTq][-named]: send or relay, then optionally the body's KiB, a number of queues, and client-named ids. By default: ${rowList}."`
 	Contenders  []bench.Contender `enum:"gateway,native,management" default:"gateway,native,management" help:"Any of ${enum}."`
-	Rounds      int               `default:"5" help:"Counted rounds of each contender in each row."`
-	RoundLength time.Duration     `default:"700ms" help:"About how long the timed part of a round lasts."`
+	Rounds      int               `default:"7" help:"Counted rounds of each contender in each row."`
+	RoundLength time.Duration     `default:"600ms" help:"About how long the timed part of a round lasts."`
 	WarmUp      time.Duration     `default:"60s" help:"Load before the first row, for ActiveMQ's JVM. RabbitMQ gets a tenth of it."`
 	Profile     string            `placeholder:"DIR" help:"After each row, save a 5 s CPU profile of the gateway as DIR/BROKER-ROW.pprof."`
 	Gateway     string            `placeholder:"FILE" type:"existingfile" help:"Measure this binary instead of building ./cmd/gateway."`

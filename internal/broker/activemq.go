@@ -82,7 +82,8 @@ func (d *activeMQ) publish(ctx context.Context, c *conn, a *attempt) error {
 	switch {
 	case !a.isBare() || a.lane.mixed:
 		err = d.settle(ctx, c, a)
-	case len(a.jobs) == 1:
+	case len(a.jobs) == 1 && (a.alone || a.lane.groupBytes > 0):
+		// Not on a lane that runs many side by side: the broker syncs bare sends one at a time, and commits together.
 		err = commitBare(ctx, d, c, a, isDenial)
 	default:
 		err = d.publishTogether(ctx, c, a)

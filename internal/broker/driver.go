@@ -81,7 +81,7 @@ type Traits struct {
 	Requeues bool
 	// Exclusive is set when the source takes one Consumer at a time.
 	Exclusive bool
-	// CommitsSlowly is set when one Consumer cannot commit as fast as the broker can, so that a second one helps.
+	// CommitsSlowly is set when one Consumer cannot commit as fast as the broker can, so that more of them help.
 	CommitsSlowly bool
 	// CountsDeliveries is set when the broker may count every message that is given back.
 	CountsDeliveries bool

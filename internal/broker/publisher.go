@@ -87,10 +87,11 @@ func (b *Broker) Publish(caller Caller, work *Work) error {
 	case shareSameDestination:
 		key.solo = len(destinations) > 1 || largest > max(trustedBytes, p.provenBytes.Load())
 	case shareSameDestinations:
+		key.solo = work.sendBytes() > b.cfg.MaxGroupBytes/2 // it would have no company in any case
 	}
 	r := p.enter(key, known.dialect)
 	defer r.leave()
-	if sharing == shareSameDestinations {
+	if sharing == shareSameDestinations && !key.solo {
 		return p.submitOrMix(r, caller, work, known.dialect)
 	}
 	if err := r.submit(caller, work); err != nil {

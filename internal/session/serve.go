@@ -50,11 +50,12 @@ func (s *source) serveWaiters(now time.Time) {
 	}
 }
 
-// isCongested reports whether so many commits wait for this connection that a second one would pay. That has a
+const congestedSteps = 512
+
+// isCongested reports whether so many commits wait for this connection that another would pay. That has a
 // price: acks from both cannot be atomic together.
 func (sess *session) isCongested() bool {
-	const manySteps = 512
-	return sess.traits.CommitsSlowly && sess.committing.Load() >= manySteps
+	return sess.traits.CommitsSlowly && sess.committing.Load() >= congestedSteps
 }
 
 func (sess *session) serve(w *waiter, now time.Time) {

@@ -16,6 +16,9 @@ const (
 	idleAfter = 2 * time.Second
 	// reopenAfter paces the tries to replace a broken session.
 	reopenAfter = 100 * time.Millisecond
+	// Congestion opens a further session only while there are fewer active ones, and fewer in all, than these.
+	maxActive   = 4
+	maxSessions = 6
 )
 
 type sourceKey struct {
@@ -32,7 +35,7 @@ type source struct {
 	settled sync.Cond // signals that opening or closing has finished
 	caller  broker.Caller
 
-	// active take new leases: one session, or two while receivers find them congested.
+	// active take new leases: one session, or more while receivers find them congested.
 	active      []*session
 	congestedAt time.Time
 	// retiring close when their last lease has ended.
@@ -167,8 +170,9 @@ func (s *source) checkAges(now time.Time) {
 func (s *source) closeUnused(now time.Time) {
 	if len(s.active) > 1 && s.wasCongested(now) {
 		s.wake(s.congestedAt.Add(idleAfter))
-	} else if len(s.active) > 1 {
-		s.active[1].retire()
+	}
+	for len(s.active) > 1 && !s.wasCongested(now) {
+		s.active[len(s.active)-1].retire()
 	}
 	for _, sess := range slices.Backward(s.retiring) {
 		if sess.busy == 0 {
@@ -225,10 +229,18 @@ func (s *source) unmetDemand(now time.Time) int {
 	switch {
 	case len(s.active) == 0:
 		return s.waiters.demand
-	case len(s.active) == 1 && len(s.retiring) == 0 && s.wasCongested(now) && s.affordable() > 0:
-		return max(1, s.active[0].leases/2)
+	case len(s.active) >= maxActive || len(s.active)+len(s.retiring) >= maxSessions || !s.wasCongested(now) || s.affordable() == 0:
+		return 0
 	}
-	return 0
+	// One more helps only if the commits would still queue once they were spread evenly.
+	var committing int64
+	for _, sess := range s.active {
+		committing += sess.committing.Load()
+	}
+	if committing < int64(len(s.active))*congestedSteps {
+		return 0
+	}
+	return max(1, s.active[0].leases/2)
 }
 
 var errFull = failure.New(failure.Overloaded, "The gateway holds as many message bytes as --max-held-bytes allows. Settle some deliveries, then try again.")
@@ -266,7 +278,7 @@ func (s *source) open(sess *session, caller broker.Caller, credit broker.Credit)
 func (s *source) lostSession(cause error) {
 	s.reopenAt = time.Now().Add(reopenAfter)
 	if len(s.active) > 0 && failure.CodeOf(cause) != failure.SourceDeleted {
-		return // the other session serves them
+		return // another session serves them
 	}
 	for w := s.waiters.first; w != nil; {
 		next := w.next

@@ -197,7 +197,7 @@ func TestGroupsDoNotFillAQueueThatIsBeingDrained(t *testing.T) {
 	}
 }
 
-func TestLargeRelaysOnTwoSessionsMoveEachMessageOnce(t *testing.T) {
+func TestLargeRelaysOnSeveralSessionsMoveEachMessageOnce(t *testing.T) {
 	const workers, batch, messages = 16, 64, 8000
 	r := newRig(t, activeMQ)
 	r.fill(t, messages)
