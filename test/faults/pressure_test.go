@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 	"strings"
@@ -132,21 +133,23 @@ func TestActiveMQFullQueue(t *testing.T) {
 // These bodies come to 250 MB.
 func TestActiveMQHeapIsNotExhausted(t *testing.T) {
 	t.Parallel()
-	const messages, batch = 2500, 10
+	const messages = 2500
 	// Without a limit of their own, the caches of two long queues use up the broker's memory, and it blocks every sender.
-	options := realbroker.Options{HeapMiB: 160, ActiveMQPolicies: `<policyEntry queue=">" memoryLimit="16mb"/>`}
+	// It also does if its search for expired messages, every 30 s, reads 400 of these into a queue that has no consumer.
+	options := realbroker.Options{HeapMiB: 160, ActiveMQPolicies: `<policyEntry queue=">" memoryLimit="16mb" expireMessagesPeriod="0"/>`}
 	r := newBareRig(t, activeMQ, need.StartBroker(t, realbroker.ActiveMQ, options))
 	r.bodyBytes = 100_000
 	r.startGateway(t, realbroker.AdminName, realbroker.AdminPassword)
 	r.fill(t, messages)
-	for relayed := 0; relayed < messages && !t.Failed(); {
-		w := r.newWork("heavy")
-		// Leases of one receive share a connection, which keeps the commit atomic while sessions retire.
-		for _, d := range r.receive(t, batch) {
-			w.ack(d).send(numberOf(d), object{"queue": r.target.Name})
-			relayed++
+	for relayed := 0; relayed < messages && !t.Failed(); relayed++ {
+		// A raw body, since checking this much JSON against the contract takes minutes under the race detector.
+		next := r.gateway.Post(t, "/v1/queues/"+r.source.Name+"/next?wait=60s", nil).Want(t, http.StatusOK)
+		label, _, _ := bytes.Cut(next.Body, []byte("."))
+		d := gatewaytest.Delivery{ID: next.Header.Get("Delivery-Id"), Body: new(string(label))}
+		if len(next.Body) != r.bodyBytes {
+			t.Fatalf("an input has %d bytes", len(next.Body))
 		}
-		r.mustCommit(t, w)
+		r.mustCommit(t, r.relay("heavy", d))
 	}
 	r.audit(t)
 	if len(r.found.outputs) != messages {
