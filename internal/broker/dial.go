@@ -133,6 +133,10 @@ func (b *Broker) eachEndpoint(ctx context.Context, try func(context.Context, *En
 		e := &b.cfg.Endpoints[index]
 		tryCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 		c, err := try(tryCtx, e)
+		// ActiveMQ now and then hangs up on a wrong login before it has said so.
+		for again := 2; again > 0 && errors.Is(err, io.EOF); again-- {
+			c, err = try(tryCtx, e)
+		}
 		cancel()
 		if err == nil {
 			b.endpoint.Store(int32(index))
