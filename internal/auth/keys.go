@@ -11,6 +11,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"stompgate/internal/smallfile"
 )
 
 const (
@@ -41,7 +43,7 @@ func AppendKey(path, line string) error {
 	if _, err := loadKeys(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	content, err := readFile(path)
+	content, err := smallfile.Read(path, maxFileMiB)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

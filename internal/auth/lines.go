@@ -5,16 +5,16 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"stompgate/internal/smallfile"
 )
 
 const (
-	maxFileBytes  = 16 << 20
+	maxFileMiB    = 16
 	byteOrderMark = "\ufeff"
 	// barePunctuation may appear outside quotes. Other marks are more often a slip, such as a comma between
 	// names or a broker's own wildcard, and would make a rule that silently matches nothing.
@@ -23,7 +23,7 @@ const (
 
 // readLines calls use with the fields of each line that has any, and puts the file and line before its errors.
 func readLines(path string, use func(line int, fields []string) error) error {
-	content, err := readFile(path)
+	content, err := smallfile.Read(path, maxFileMiB)
 	if err != nil {
 		return err
 	}
@@ -41,19 +41,6 @@ func readLines(path string, use func(line int, fields []string) error) error {
 		}
 	}
 	return nil
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err == nil && len(content) > maxFileBytes {
-		err = fmt.Errorf("%s is larger than %d MiB", path, maxFileBytes>>20)
-	}
-	return content, err
 }
 
 // utf16Order returns the byte order of a UTF-16 file, which is what Windows PowerShell's > writes, or nil.

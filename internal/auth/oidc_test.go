@@ -10,12 +10,13 @@ import (
 	"stompgate/internal/broker"
 	"stompgate/internal/failure"
 	"stompgate/internal/testkit/openid"
+	"stompgate/internal/testkit/tempfile"
 )
 
 func oidcConfig(t *testing.T, issuerURL string) OIDCConfig {
 	t.Helper()
 	return OIDCConfig{
-		Issuer: issuerURL, Audience: openid.Audience, RulesFile: writeFile(t, "app send queue a"),
+		Issuer: issuerURL, Audience: openid.Audience, RulesFile: tempfile.Write(t, "app send queue a"),
 		Failures: NewLimiter(1000, nil), Logger: quiet,
 	}
 }
@@ -70,7 +71,7 @@ func TestARememberedTokenStillExpiresAndFollowsTheRules(t *testing.T) {
 		if err := want(t, o, r, "").MaySend(queue); err != nil {
 			t.Fatal(err)
 		}
-		rewrite(t, o.config.RulesFile, "app send queue b")
+		tempfile.Rewrite(t, o.config.RulesFile, "app send queue b")
 		if err := o.Reload(); err != nil {
 			t.Fatal(err)
 		}

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"stompgate/internal/broker"
+	"stompgate/internal/testkit/tempfile"
 )
 
 const sampleRules = `# who may do what
@@ -25,7 +26,7 @@ ops-*       receive queue        *.dlq
 
 func mustLoadRules(t *testing.T, text string) *ruleSet {
 	t.Helper()
-	rules, err := loadRules(writeFile(t, text))
+	rules, err := loadRules(tempfile.Write(t, text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -98,7 +99,7 @@ func TestAMistakeInTheRulesNamesItsLine(t *testing.T) {
 		"billing send queue caf\xe9":                     "UTF-8",
 		"billing send queue a audit receive queue pay.*": "second rule",
 	} {
-		path := writeFile(t, "# rules\r\n\r\n"+line+"\n")
+		path := tempfile.Write(t, "# rules\r\n\r\n"+line+"\n")
 		_, err := loadRules(path)
 		wantError(t, err, path+", line 3: ", cause)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/testkit/tempfile"
 )
 
 func mustKey(t *testing.T, caller string) (key, line string) {
@@ -26,7 +27,7 @@ func mustKey(t *testing.T, caller string) (key, line string) {
 
 func mustTokens(t *testing.T, keys, rules string) *Tokens {
 	t.Helper()
-	tokens, err := NewTokens(TokenConfig{KeysFile: writeFile(t, keys), RulesFile: writeFile(t, rules), Failures: NewLimiter(10, nil), Logger: quiet})
+	tokens, err := NewTokens(TokenConfig{KeysFile: tempfile.Write(t, keys), RulesFile: tempfile.Write(t, rules), Failures: NewLimiter(10, nil), Logger: quiet})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,13 +39,13 @@ func TestAReloadTakesBothFilesOrNeither(t *testing.T) {
 	renewed, renewedLine := mustKey(t, "billing")
 	tokens := mustTokens(t, oldLine, "billing send queue a")
 
-	rewrite(t, tokens.config.KeysFile, renewedLine)
-	rewrite(t, tokens.config.RulesFile, "billing sned queue b")
+	tempfile.Rewrite(t, tokens.config.KeysFile, renewedLine)
+	tempfile.Rewrite(t, tokens.config.RulesFile, "billing sned queue b")
 	wantError(t, tokens.Reload(), "line 1")
 	want(t, tokens, bearer(old), "")
 	want(t, tokens, bearer(renewed), failure.Unauthenticated)
 
-	rewrite(t, tokens.config.RulesFile, "billing send queue b")
+	tempfile.Rewrite(t, tokens.config.RulesFile, "billing send queue b")
 	if err := tokens.Reload(); err != nil {
 		t.Fatal(err)
 	}
@@ -76,7 +77,7 @@ func TestAMistakeInTheKeysNamesItsLineAndNoKey(t *testing.T) {
 		"audit " + hash:               "line 1 gives the same key to another caller",
 		"audit-* " + hash:             "a caller's name",
 	} {
-		_, err := loadKeys(writeFile(t, good+"\n"+line))
+		_, err := loadKeys(tempfile.Write(t, good+"\n"+line))
 		wantError(t, err, "line 2: ", cause)
 		if strings.Contains(err.Error(), key) {
 			t.Errorf("the error shows the key: %v", err)

@@ -6,11 +6,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"io"
-	"os"
+
+	"stompgate/internal/smallfile"
 )
 
-const maxFileBytes = 8 << 20
+const maxFileMiB = 8
 
 // Server serves whatever the pair holds at the time of each handshake.
 func Server(pair *KeyPair) *tls.Config {
@@ -41,15 +41,7 @@ func Client(caFile string, pair *KeyPair) (*tls.Config, error) {
 }
 
 func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err == nil && len(content) > maxFileBytes {
-		err = fmt.Errorf("%s is larger than %d MiB", path, maxFileBytes>>20)
-	}
+	content, err := smallfile.Read(path, maxFileMiB)
 	// The PEM decoder would skip the first block of a file that starts with a byte order mark.
 	return bytes.TrimPrefix(content, []byte("\ufeff")), err
 }

@@ -9,6 +9,7 @@ import (
 
 	"stompgate/internal/testkit/gatewaytest"
 	"stompgate/internal/testkit/openid"
+	"stompgate/internal/testkit/tempfile"
 )
 
 // sharedRules lets every caller use everything, so that only ownership keeps them apart.
@@ -51,7 +52,7 @@ func TestAnotherCallerCannotAddToATransactionOrSpoilIt(t *testing.T) {
 func TestASendRefusedForAnExpiredTokenStopsTheCommit(t *testing.T) {
 	issuer := openid.Start(t)
 	g := gatewaytest.Start(t, "--auth", "oidc", "--oidc-issuer", issuer.URL, "--oidc-audience", openid.Audience,
-		"--rules-file", writeFile(t, sharedRules), "--max-failed-logins", "1000")
+		"--rules-file", tempfile.Write(t, sharedRules), "--max-failed-logins", "1000")
 	var expiring *gatewaytest.Client
 	gatewaytest.Eventually(t, "a short-lived token is accepted", func() bool {
 		expiring = as(g.Client, "Bearer "+issuer.Token(t, "owner", openid.Claims{"exp": time.Now().Unix() + 2}))

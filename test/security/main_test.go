@@ -15,6 +15,7 @@ import (
 	"stompgate/internal/gateway"
 	"stompgate/internal/testkit/gatewaytest"
 	"stompgate/internal/testkit/openid"
+	"stompgate/internal/testkit/tempfile"
 )
 
 type object = gatewaytest.Object
@@ -44,7 +45,7 @@ type mode struct {
 
 func tokenMode(t *testing.T, rules string) mode {
 	t.Helper()
-	m := mode{denied: "forbidden", keysFile: filepath.Join(t.TempDir(), "keys"), rulesFile: writeFile(t, rules)}
+	m := mode{denied: "forbidden", keysFile: filepath.Join(t.TempDir(), "keys"), rulesFile: tempfile.Write(t, rules)}
 	m.flags = []string{"--auth", "token", "--keys-file", m.keysFile, "--rules-file", m.rulesFile}
 	m.owner, m.other = newKey(t, m.keysFile, "owner"), newKey(t, m.keysFile, "other")
 	m.wrong = map[string]string{
@@ -59,7 +60,7 @@ func oidcMode(t *testing.T, rules string) mode {
 	t.Helper()
 	issuer := openid.Start(t)
 	token := func(subject string, claims openid.Claims) string { return "Bearer " + issuer.Token(t, subject, claims) }
-	m := mode{denied: "forbidden", rulesFile: writeFile(t, rules), owner: token("owner", nil), other: token("other", nil)}
+	m := mode{denied: "forbidden", rulesFile: tempfile.Write(t, rules), owner: token("owner", nil), other: token("other", nil)}
 	m.flags = []string{"--auth", "oidc", "--oidc-issuer", issuer.URL, "--oidc-audience", openid.Audience, "--rules-file", m.rulesFile}
 	m.wrong = map[string]string{
 		"an expired token":         token("owner", openid.Claims{"exp": 1_000_000_000}),
@@ -113,20 +114,6 @@ func as(c *gatewaytest.Client, authorization string) *gatewaytest.Client {
 		return c
 	}
 	return c.With("Authorization", authorization)
-}
-
-func writeFile(t *testing.T, content string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "file")
-	rewrite(t, path, content)
-	return path
-}
-
-func rewrite(t *testing.T, path, content string) {
-	t.Helper()
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
 }
 
 func readFile(t *testing.T, path string) string {

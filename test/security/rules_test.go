@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"stompgate/internal/testkit/gatewaytest"
+	"stompgate/internal/testkit/tempfile"
 )
 
 // workerRules makes the owner a worker from in to out, and lets the other caller look at everything.
@@ -90,22 +91,22 @@ func TestSIGHUPReloadsKeysAndRules(t *testing.T) {
 	held := receive(t, worker, "in").ID
 
 	renewed := as(g.Client, newKey(t, m.keysFile, "owner"))
-	rewrite(t, m.rulesFile, "# a slip\nowner recieve queue in\n") //nolint:misspell // That is the slip.
+	tempfile.Rewrite(t, m.rulesFile, "# a slip\nowner recieve queue in\n") //nolint:misspell // That is the slip.
 	hangUp(t, g, m.rulesFile+", line 2")
 	renewed.Get(t, "/v1/broker").Want(t, http.StatusUnauthorized)
 	worker.Get(t, "/v1/deliveries/"+held).Want(t, http.StatusOK)
 
-	rewrite(t, m.rulesFile, workerRules)
+	tempfile.Rewrite(t, m.rulesFile, workerRules)
 	stream := worker.Stream(t, "/v1/queues/in/stream")
 	_, withoutFirstKey, _ := strings.Cut(readFile(t, m.keysFile), "\n")
-	rewrite(t, m.keysFile, withoutFirstKey)
+	tempfile.Rewrite(t, m.keysFile, withoutFirstKey)
 	hangUp(t, g, "reloaded")
 	worker.Get(t, "/v1/deliveries/"+held).Want(t, http.StatusUnauthorized)
 	renewed.Get(t, "/v1/deliveries/"+held).Want(t, http.StatusOK)
 	send(t, admin, "in", "too late")
 	wantStreamEnded(t, stream, "unauthenticated")
 
-	rewrite(t, m.rulesFile, "owner send queue out")
+	tempfile.Rewrite(t, m.rulesFile, "owner send queue out")
 	hangUp(t, g, "reloaded")
 	renewed.Get(t, "/v1/deliveries/"+held+"/body").Problem(t, http.StatusForbidden, "forbidden")
 	renewed.Post(t, "/v1/transactions", object{"operations": []object{{"op": "send", "queue": "out", "copy": held}}}).Problem(t, http.StatusForbidden, "forbidden")
@@ -136,7 +137,7 @@ func TestAKeyWithoutAFileComesWithItsLine(t *testing.T) {
 		t.Fatal(err)
 	}
 	lines := strings.Split(strings.TrimSpace(advice), "\n")
-	g := gatewaytest.Start(t, "--auth", "token", "--keys-file", writeFile(t, lines[len(lines)-1]), "--rules-file", writeFile(t, rules))
+	g := gatewaytest.Start(t, "--auth", "token", "--keys-file", tempfile.Write(t, lines[len(lines)-1]), "--rules-file", tempfile.Write(t, rules))
 	send(t, as(g.Client, "Bearer "+strings.TrimSpace(key)), "owner.q", "m")
 }
 

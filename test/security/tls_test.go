@@ -10,6 +10,7 @@ import (
 	"stompgate/internal/testkit/certs"
 	"stompgate/internal/testkit/gatewaytest"
 	"stompgate/internal/testkit/need"
+	"stompgate/internal/testkit/tempfile"
 )
 
 // tlsListener is a RabbitMQ's second STOMP port, which demands a client certificate.
@@ -83,7 +84,7 @@ func TestHTTPSFollowsARenewedCertificate(t *testing.T) {
 	pair.ReplaceWith(t, authority.Issue(t, "second", "127.0.0.1"))
 	hangUp(t, g, "reloaded")
 	wantServed("second")
-	rewrite(t, pair.KeyFile, "half written")
+	tempfile.Rewrite(t, pair.KeyFile, "half written")
 	hangUp(t, g, "cannot reload")
 	wantServed("second")
 

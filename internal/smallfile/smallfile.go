@@ -1,0 +1,22 @@
+// Package smallfile reads a settings file whole, within a bound.
+package smallfile
+
+import (
+	"fmt"
+	"io"
+	"os"
+)
+
+// Read refuses a file of more than maxMiB.
+func Read(path string, maxMiB int) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, int64(maxMiB)<<20+1))
+	if err == nil && len(content) > maxMiB<<20 {
+		err = fmt.Errorf("%s is larger than %d MiB", path, maxMiB)
+	}
+	return content, err
+}
