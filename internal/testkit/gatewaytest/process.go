@@ -86,17 +86,7 @@ func StartProcess(tb testing.TB, args ...string) *Process {
 // LaunchProcess is StartProcess, but waits only until the gateway listens.
 func LaunchProcess(tb testing.TB, args ...string) *Process {
 	tb.Helper()
-	p := &Process{Stderr: &Output{}, binary: Binary(tb), args: withDefault(args, "--listen", need.Address(tb))}
-	tb.Cleanup(func() {
-		p.Kill()
-		showLogOfFailure(tb, p.Stderr)
-	})
-	url, err := p.launch()
-	if err != nil {
-		tb.Fatal(err)
-	}
-	p.Client = NewClient(tb, url)
-	return p
+	return LaunchBinary(tb, Binary(tb), args...)
 }
 
 // Restart kills the gateway if it is running, starts it again, and waits until it listens.
