@@ -11,7 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"stompgate/internal/bench"
+	"stompgate/cmd/bench/internal/bench"
 	"stompgate/internal/testkit/realbroker"
 )
 
