@@ -24,12 +24,14 @@ const (
 	Gateway    Contender = "gateway"
 	Native     Contender = "native"
 	Management Contender = "management"
+	// Baseline is a second build of the gateway, with which the first is compared.
+	Baseline Contender = "baseline"
 )
 
 // Contenders lists them all, in the order of the report.
-var Contenders = []Contender{Gateway, Native, Management}
+var Contenders = []Contender{Gateway, Native, Management, Baseline}
 
-// takesPart leaves rows of several queues to the gateway, which they compare with itself,
+// takesPart leaves rows of several queues to the gateways, which they compare with themselves,
 // and gives the management API the plain rows of one message at a time, as it has no batch.
 func (c Contender) takesPart(row Row, broker *target) bool {
 	switch c {
@@ -54,7 +56,10 @@ type Config struct {
 	WarmUp time.Duration
 	// GatewayBinary is built from this module when empty.
 	GatewayBinary string
-	GatewayFlags  []string
+	// BaselineBinary is needed when Baseline is a contender.
+	BaselineBinary string
+	// GatewayFlags go to both binaries.
+	GatewayFlags []string
 	// ProfileDir, if set, gets a CPU profile of the gateway for each row.
 	ProfileDir string
 	// Progress also gets the gateway's warnings, so it must be safe for concurrent use.
@@ -63,9 +68,21 @@ type Config struct {
 
 func (c *Config) progress(format string, args ...any) { fmt.Fprintf(c.Progress, format+"\n", args...) }
 
+// binaries gives the program of each contender that is a gateway.
+func (c *Config) binaries() map[Contender]string {
+	binaries := map[Contender]string{Gateway: c.GatewayBinary}
+	if slices.Contains(c.Contenders, Baseline) {
+		binaries[Baseline] = c.BaselineBinary
+	}
+	return binaries
+}
+
 func (c *Config) check() error {
 	if c.Rounds < 1 || c.RoundLength <= 0 {
 		return errors.New("the number of rounds and their length must be above zero")
+	}
+	if slices.Contains(c.Contenders, Baseline) && c.BaselineBinary == "" {
+		return errors.New("the contender baseline needs a binary: give --baseline FILE")
 	}
 	for i, row := range c.Rows {
 		if slices.Index(c.Rows, row) < i {
@@ -127,7 +144,7 @@ func newTarget(broker *realbroker.Broker) *target {
 
 func (t *target) isActiveMQ() bool { return t.kind == realbroker.ActiveMQ }
 
-// runBroker keeps one gateway process for all the rows, so that its memory is that of one that has been in use.
+// runBroker keeps one process of each gateway for all the rows, so that its memory is that of one that has been in use.
 func runBroker(ctx context.Context, config *Config, kind realbroker.Kind) (*brokerResult, error) {
 	config.progress("starting %s", kind)
 	broker, err := realbroker.Start(ctx, kind, realbroker.Options{FullSpeed: true})
@@ -135,13 +152,16 @@ func runBroker(ctx context.Context, config *Config, kind realbroker.Kind) (*brok
 		return nil, err
 	}
 	defer broker.Stop()
-	gateway, err := startGateway(ctx, config, broker.URL())
-	if err != nil {
-		return nil, err
+	m := &meter{config: config, broker: newTarget(broker), gateways: map[Contender]*gatewayProcess{}}
+	for contender, binary := range config.binaries() {
+		gateway, err := startGateway(ctx, config, binary, broker.URL())
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", contender, err)
+		}
+		defer gateway.close()
+		m.gateways[contender] = gateway
 	}
-	defer gateway.close()
 
-	m := &meter{config: config, broker: newTarget(broker), gateway: gateway}
 	result, err := m.measureIdle(ctx)
 	if err != nil {
 		return nil, err
@@ -155,8 +175,10 @@ func runBroker(ctx context.Context, config *Config, kind realbroker.Kind) (*brok
 		}
 	}
 	// Only a gateway that has gone is sure to hold no message that it failed to ack.
-	if err := gateway.Terminate(time.Minute); err != nil {
-		return nil, fmt.Errorf("stop the gateway: %w", err)
+	for contender, gateway := range m.gateways {
+		if err := gateway.Terminate(time.Minute); err != nil {
+			return nil, fmt.Errorf("stop the %s: %w", contender, err)
+		}
 	}
 	if err := m.expectInputsEmpty(ctx); err != nil {
 		return nil, err

@@ -24,17 +24,21 @@ func needLinux(t *testing.T) {
 // Run itself fails unless every message arrives exactly once. Speed is never asserted.
 func TestEveryContenderMovesEveryMessage(t *testing.T) {
 	needLinux(t)
+	binary, err := buildGateway(t.Context(), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, kind := range []realbroker.Kind{realbroker.RabbitMQ4, realbroker.ActiveMQ} {
 		t.Run(string(kind), func(t *testing.T) {
 			need.Broker(t, kind)
 			config := Config{
-				Brokers: []realbroker.Kind{kind}, Contenders: Contenders,
+				Brokers: []realbroker.Kind{kind}, Contenders: Contenders, BaselineBinary: binary,
 				Rounds: 1, RoundLength: time.Millisecond, Progress: t.Output(),
 			}
-			want := []string{"| relay-2x1-3q | gateway |"}
+			want := []string{"| relay-2x1-3q | gateway |", "| relay-2x1-3q | baseline |"}
 			for _, name := range []string{"send-2x1", "relay-2x1", "send-2x64", "relay-2x64-1k-named"} {
 				config.Rows = append(config.Rows, mustRow(t, name))
-				want = append(want, "| "+name+" | gateway |", "| "+name+" | native |")
+				want = append(want, "| "+name+" | gateway |", "| "+name+" | native |", "| "+name+" | baseline |")
 			}
 			config.Rows = append(config.Rows, mustRow(t, "relay-2x1-3q"))
 			if kind.IsRabbitMQ() {
@@ -51,6 +55,13 @@ func TestEveryContenderMovesEveryMessage(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestBaselineNeedsABinary(t *testing.T) {
+	config := Config{Contenders: []Contender{Gateway, Baseline}, Rounds: 1, RoundLength: time.Millisecond, Progress: t.Output()}
+	if err := Run(t.Context(), config, t.Output()); err == nil || !strings.Contains(err.Error(), "--baseline") {
+		t.Errorf("got %v, want an error that names --baseline", err)
 	}
 }
 

@@ -27,7 +27,7 @@ func buildGateway(ctx context.Context, dir string) (string, error) {
 	return binary, nil
 }
 
-func startGateway(ctx context.Context, config *Config, brokerURL string) (*gatewayProcess, error) {
+func startGateway(ctx context.Context, config *Config, binary, brokerURL string) (*gatewayProcess, error) {
 	ports, err := freeport.Reserve()
 	if err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func startGateway(ctx context.Context, config *Config, brokerURL string) (*gatew
 	if config.ProfileDir != "" {
 		args = append(args, "--pprof-listen", g.pprofAddress)
 	}
-	cmd := exec.Command(config.GatewayBinary, append(args, config.GatewayFlags...)...)
+	cmd := exec.Command(binary, append(args, config.GatewayFlags...)...)
 	cmd.Stderr = config.Progress
 	if g.Process, err = child.Start(cmd); err != nil {
 		ports.Release()

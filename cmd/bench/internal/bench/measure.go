@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ const (
 type runner struct {
 	entry
 	load *load
+	// gateway is the process that its rounds measure. It stands idle while a contender goes straight to the broker.
+	gateway *gatewayProcess
 	// rate is the messages per second of its last round, which sizes the next.
 	rate float64
 }
@@ -32,11 +35,11 @@ func (r *runner) operationsFor(length time.Duration) int {
 	return max(minWaves*r.row.Workers, int(r.rate*length.Seconds())/r.row.Batch)
 }
 
-// meter measures rows on one broker and one gateway.
+// meter measures rows on one broker.
 type meter struct {
-	config  *Config
-	broker  *target
-	gateway *gatewayProcess
+	config   *Config
+	broker   *target
+	gateways map[Contender]*gatewayProcess
 	// inputs names every input queue used so far.
 	inputs []string
 }
@@ -46,7 +49,7 @@ func (m *meter) measureIdle(ctx context.Context) (*brokerResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	idle, _, err := residentBytes(m.gateway.PID())
+	idle, _, err := residentBytes(m.gateways[Gateway].PID())
 	result := &brokerResult{kind: m.broker.kind, server: conn.server, idleResident: idle, series: map[entry]series{}}
 	return result, errors.Join(err, conn.disconnect())
 }
@@ -75,7 +78,7 @@ func (m *meter) newRunners(ctx context.Context, rows []Row, queuePrefix string) 
 				return nil, err
 			}
 			m.inputs = append(m.inputs, l.inputs...)
-			runners = append(runners, &runner{entry: entry{row, contender}, load: l})
+			runners = append(runners, &runner{entry: entry{row, contender}, load: l, gateway: cmp.Or(m.gateways[contender], m.gateways[Gateway])})
 		}
 	}
 	return runners, nil
@@ -159,7 +162,7 @@ func (m *meter) round(ctx context.Context, r *runner, operations int, onStart fu
 			return s, err
 		}
 	}
-	if err := errors.Join(m.awaitQuiet(), forgetPeak(m.gateway.PID())); err != nil {
+	if err := errors.Join(m.awaitQuiet(), forgetPeak(r.gateway.PID())); err != nil {
 		return s, err
 	}
 	var before, after cpuTimes
@@ -168,18 +171,18 @@ func (m *meter) round(ctx context.Context, r *runner, operations int, onStart fu
 		if onStart != nil {
 			onStart()
 		}
-		if before, err = m.cpuTimes(); err != nil {
+		if before, err = m.cpuTimes(r); err != nil {
 			return err
 		}
 		timed()
-		after, err = m.cpuTimes()
+		after, err = m.cpuTimes(r)
 		return err
 	})
 	if err != nil {
 		return s, err
 	}
 	s.cpu = cpuTimes{after.gateway - before.gateway, after.broker - before.broker, after.client - before.client}
-	if _, s.peakResident, err = residentBytes(m.gateway.PID()); err != nil {
+	if _, s.peakResident, err = residentBytes(r.gateway.PID()); err != nil {
 		return s, err
 	}
 	r.rate = s.rate()
@@ -193,12 +196,12 @@ func (m *meter) dial(ctx context.Context, r *runner) (worker, error) {
 	case Management:
 		return dialManagement(ctx, m.broker, r.load)
 	default:
-		return dialGateway(ctx, m.gateway.address, r.load)
+		return dialGateway(ctx, r.gateway.address, r.load)
 	}
 }
 
-func (m *meter) cpuTimes() (cpuTimes, error) {
-	gateway, gatewayErr := cpuTime(m.gateway.PID())
+func (m *meter) cpuTimes(r *runner) (cpuTimes, error) {
+	gateway, gatewayErr := cpuTime(r.gateway.PID())
 	broker, brokerErr := cpuTime(m.broker.pid)
 	client, clientErr := cpuTime(os.Getpid())
 	return cpuTimes{gateway, broker, client}, errors.Join(gatewayErr, brokerErr, clientErr)

@@ -30,6 +30,7 @@ func (r *brokerResult) markdown() string {
 	fmt.Fprintf(&b, "\n### %s\n", r.server)
 	writeTable(&b, []string{"Row", "Client", "Messages/s", "p50 ms", "p99 ms", "Slowest ms", "Gateway µs", "Broker µs", "Client µs", "Peak MiB"}, 2, r.figureLines())
 	writeTable(&b, []string{"Row", "Gateway ÷ native", "Gateway ÷ management API"}, 1, r.ratioLines())
+	writeTable(&b, []string{"Row", "Gateway ÷ baseline", "Gateway µs", "Baseline µs"}, 1, r.baselineLines())
 	writeTable(&b, []string{"Check", "Floor", "Measured", "Result"}, 2, r.checkLines())
 	return b.String()
 }
@@ -42,7 +43,7 @@ func (r *brokerResult) figureLines() (lines [][]string) {
 				continue
 			}
 			gatewayCPU, peak := "", ""
-			if contender == Gateway {
+			if contender == Gateway || contender == Baseline {
 				gatewayCPU = fmt.Sprintf("%.1f", s.median(sample.gatewayMicros))
 				peak = fmt.Sprintf("%.0f", float64(s.peakResident())/mebibyte)
 			}
@@ -63,6 +64,19 @@ func (r *brokerResult) ratioLines() (lines [][]string) {
 		toManagement := spread(own.ratios(r.series[entry{row, Management}], sample.rate))
 		if toNative != "" || toManagement != "" {
 			lines = append(lines, []string{row.String(), toNative, toManagement})
+		}
+	}
+	return lines
+}
+
+func (r *brokerResult) baselineLines() (lines [][]string) {
+	for _, row := range r.rows {
+		own, base := r.series[entry{row, Gateway}], r.series[entry{row, Baseline}]
+		if ratios := own.ratios(base, sample.rate); len(ratios) > 0 {
+			lines = append(lines, []string{
+				row.String(), spread(ratios),
+				fmt.Sprintf("%.1f", own.median(sample.gatewayMicros)), fmt.Sprintf("%.1f", base.median(sample.gatewayMicros)),
+			})
 		}
 	}
 	return lines

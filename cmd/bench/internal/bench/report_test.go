@@ -69,6 +69,19 @@ func TestReportMarksEachFloor(t *testing.T) {
 		}
 	}
 	if got := len(r.checks()); got != len(verdicts) {
-		t.Errorf("%d verdicts, want %d: a row with no baseline gets none", got, len(verdicts))
+		t.Errorf("%d verdicts, want %d: a row with nothing to compare with gets none", got, len(verdicts))
+	}
+}
+
+func TestReportComparesTwoBuildsRoundByRound(t *testing.T) {
+	row := mustRow(t, "send-32x1")
+	own, base := withRates(1000, 2000, 4000), withRates(2000, 1000, 1000)
+	for i := range own {
+		own[i].cpu.gateway = time.Duration(own[i].messages) * 30 * time.Microsecond
+		base[i].cpu.gateway = time.Duration(base[i].messages) * 70 * time.Microsecond
+	}
+	r := &brokerResult{rows: []Row{row}, series: map[entry]series{{row, Gateway}: own, {row, Baseline}: base}}
+	if want := "| send-32x1 | 2.00 (0.50 to 4.00) | 30.0 | 70.0 |"; !slices.Contains(unpadded(r.markdown()), want) {
+		t.Errorf("no line %q in\n%s", want, r.markdown())
 	}
 }
