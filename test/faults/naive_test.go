@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"stompgate/internal/testkit/realbroker"
-	"stompgate/test/faults/witness"
 )
 
 // The suite must be able to fail. Both halves relay into a RabbitMQ queue that refuses all but its first
@@ -42,17 +41,14 @@ func TestSuiteCatchesThePlainTranslation(t *testing.T) {
 
 // relayPlainly is the specification's transaction: BEGIN, ACK, SEND, COMMIT, and trust the COMMIT's receipt.
 func (r *rig) relayPlainly(t *testing.T, count int) {
-	c, err := witness.Dial(r.broker.Address())
+	c, err := r.source.Dial()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer c.Close()
-	c.Subscribe(r.source, count)
-	inputs := make([]witness.Frame, count)
-	for i := range inputs {
-		if inputs[i], err = c.Await("MESSAGE"); err != nil {
-			t.Fatal(err)
-		}
+	inputs, err := r.source.Receive(c, count)
+	if err != nil {
+		t.Fatal(err)
 	}
 	for _, input := range inputs {
 		label, err := parseBody(input.Body)
@@ -62,18 +58,18 @@ func (r *rig) relayPlainly(t *testing.T, count int) {
 		w := r.newWork("plain")
 		transaction := "transaction:" + w.id
 		c.Write("BEGIN", nil, transaction)
-		c.Write("ACK", nil, transaction, "id:"+input.Headers["ack"])
+		c.Ack(input, transaction)
 		c.Write("SEND", []byte(w.nextBody(label.input)), r.target.Headers(transaction, "persistent:true")...)
-		c.Write("COMMIT", nil, transaction, "receipt:"+w.id)
-		if _, err := c.Await("RECEIPT"); err != nil {
+		c.WriteWithReceipt("COMMIT", nil, transaction)
+		if err := c.Confirm(); err != nil {
 			t.Fatal(err)
 		}
 		w.inputs, w.told = []int{label.input}, committed
 		r.book.record(w.entry)
 	}
 	// The receipts came before the broker acted. A confirmed send on the same connection comes after.
-	c.Write("SEND", nil, "destination:/topic/nobody", "receipt:flush")
-	if _, err := c.Await("RECEIPT"); err != nil {
+	c.WriteWithReceipt("SEND", nil, "destination:/topic/nobody")
+	if err := c.Confirm(); err != nil {
 		t.Fatal(err)
 	}
 }

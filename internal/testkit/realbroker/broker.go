@@ -2,7 +2,6 @@
 package realbroker
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -12,12 +11,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"stompgate/internal/testkit/child"
 	"stompgate/internal/testkit/freeport"
+	"stompgate/internal/testkit/stompclient"
 )
 
 // The use of each port in a broker's block.
@@ -109,6 +108,11 @@ func (b *Broker) Address() string {
 
 // URL is the value for the gateway's --broker flag, with the admin's login.
 func (b *Broker) URL() string { return URL(b.Address(), AdminName, AdminPassword) }
+
+// Admin is how a STOMP client logs in as the admin.
+func (b *Broker) Admin() stompclient.Config {
+	return stompclient.Config{Address: b.Address(), Login: AdminName, Passcode: AdminPassword}
+}
 
 // URL builds a --broker value, for another login or for a proxy's address.
 func URL(address, name, password string) string {
@@ -227,24 +231,15 @@ func (b *Broker) launch() (*child.Process, error) {
 
 // probe logs in, because both brokers listen a little before they serve.
 func (b *Broker) probe(ctx context.Context) error {
-	conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", b.Address())
+	config := b.Admin()
+	config.Timeout = 10 * time.Second
+	conn, err := stompclient.Dial(ctx, config)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(10 * time.Second))
-	_, err = fmt.Fprintf(conn, "CONNECT\naccept-version:1.2\nlogin:%s\npasscode:%s\n\n\x00", AdminName, AdminPassword)
-	if err != nil {
+	if err := conn.Disconnect(); err != nil {
 		return err
 	}
-	answer, err := bufio.NewReader(conn).ReadString(0)
-	if err != nil {
-		return err
-	}
-	if !strings.HasPrefix(answer, "CONNECTED") {
-		return fmt.Errorf("the broker answered CONNECT with %q", answer)
-	}
-	_, _ = conn.Write([]byte("DISCONNECT\n\n\x00"))
 	if b.Kind.IsRabbitMQ() {
 		return b.Manage(ctx, "GET", "/api/whoami", nil, nil)
 	}

@@ -1,15 +1,24 @@
+// Package witness fills queues and reads them back, straight from the broker.
+// It imports nothing of the gateway, so a defect in the gateway's codec or dialects cannot hide itself.
 package witness
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
+
+	"stompgate/internal/testkit/realbroker"
+	"stompgate/internal/testkit/stompclient"
 )
+
+// patience bounds every wait for a broker that is meant to be healthy.
+const patience = 2 * time.Minute
 
 // Queue is a queue on a broker.
 type Queue struct {
@@ -31,10 +40,17 @@ func (q Queue) Headers(more ...string) []string {
 	return slices.Concat([]string{"destination:" + prefix + q.Name}, q.Arguments, more)
 }
 
+// Dial logs in to the queue's broker as the admin.
+func (q Queue) Dial() (*stompclient.Conn, error) {
+	return stompclient.Dial(context.Background(), stompclient.Config{
+		Address: q.Broker, Login: realbroker.AdminName, Passcode: realbroker.AdminPassword, Timeout: patience,
+	})
+}
+
 // Fill sends the persistent messages numbered from first up to, but not including, end.
 // When it returns nil the broker has confirmed them all.
 func (q Queue) Fill(first, end int, body func(number int) []byte) error {
-	c, err := Dial(q.Broker)
+	c, err := q.Dial()
 	if err != nil {
 		return err
 	}
@@ -46,40 +62,39 @@ func (q Queue) Fill(first, end int, body func(number int) []byte) error {
 			batch = append(batch, body(number))
 			size += len(batch[len(batch)-1])
 		}
-		if err := c.sendConfirmed(q, batch); err != nil {
+		if err := q.sendConfirmed(c, batch); err != nil {
 			return fmt.Errorf("filling %s: %w", q.Name, err)
 		}
 	}
 	return nil
 }
 
-func (c *Conn) sendConfirmed(q Queue, bodies [][]byte) error {
-	receipts := 1
-	if c.oneReceiptEach {
-		receipts = len(bodies)
+func (q Queue) sendConfirmed(c *stompclient.Conn, bodies [][]byte) error {
+	// On RabbitMQ, only a SEND's own receipt says that the message is stored.
+	if strings.HasPrefix(c.Server, "RabbitMQ/") {
 		for _, body := range bodies {
-			c.Write("SEND", body, q.Headers("persistent:true", "amqp-message-id:"+rand.Text(), "receipt:"+c.freshName())...)
+			c.WriteWithReceipt("SEND", body, q.Headers("persistent:true", "amqp-message-id:"+rand.Text())...)
 		}
-	} else {
-		transaction := "transaction:" + c.freshName()
-		c.Write("BEGIN", nil, transaction)
-		for _, body := range bodies {
-			c.Write("SEND", body, q.Headers("persistent:true", transaction)...)
-		}
-		c.Write("COMMIT", nil, transaction, "receipt:"+c.freshName())
+		return c.Confirm()
 	}
-	for range receipts {
-		if _, err := c.Await("RECEIPT"); err != nil {
-			return err
-		}
+	transaction := "transaction:" + rand.Text()
+	c.Write("BEGIN", nil, transaction)
+	for _, body := range bodies {
+		c.Write("SEND", body, q.Headers("persistent:true", transaction)...)
 	}
-	return nil
+	c.WriteWithReceipt("COMMIT", nil, transaction)
+	return c.Confirm()
 }
 
-// Subscribe starts deliveries that must be acknowledged one by one.
-func (c *Conn) Subscribe(q Queue, prefetch int) {
-	credit := strconv.Itoa(prefetch)
-	c.Write("SUBSCRIBE", nil, q.Headers("id:"+c.freshName(), "ack:client-individual", "prefetch-count:"+credit, "activemq.prefetchSize:"+credit)...)
+// Receive subscribes on c, and returns count messages that must be acknowledged one by one.
+func (q Queue) Receive(c *stompclient.Conn, count int) ([]stompclient.Message, error) {
+	credit := strconv.Itoa(count)
+	c.Write("SUBSCRIBE", nil, q.Headers("id:"+rand.Text(), "ack:client-individual", "prefetch-count:"+credit, "activemq.prefetchSize:"+credit)...)
+	n, err := c.Await(count, patience)
+	if err == nil && n < count {
+		err = fmt.Errorf("%s delivered %d of %d messages", q.Name, n, count)
+	}
+	return c.Take(count), err
 }
 
 // Drain takes every message off the queue and hands its body to each.
@@ -87,30 +102,35 @@ func (c *Conn) Subscribe(q Queue, prefetch int) {
 // STOMP cannot say that a queue is empty. So Drain sends a marker, reads until that has come through,
 // and then until the queue has been quiet for a while: what a closed connection held can come back behind the marker.
 func (q Queue) Drain(quiet time.Duration, each func(body []byte)) error {
-	c, err := Dial(q.Broker)
+	c, err := q.Dial()
 	if err != nil {
 		return err
 	}
 	defer c.Close()
 	// By the receipt the queue has begun to empty, so even a full one has room for the marker.
-	c.Write("SUBSCRIBE", nil, q.Headers("id:drain", "ack:auto", "activemq.prefetchSize:200", "receipt:subscribed")...)
+	c.WriteWithReceipt("SUBSCRIBE", nil, q.Headers("id:drain", "ack:auto", "activemq.prefetchSize:200")...)
+	if err := c.Confirm(); err != nil {
+		return fmt.Errorf("draining %s: %w", q.Name, err)
+	}
 	marker := "marker " + rand.Text()
 	markerSent := make(chan error, 1)
 	var sending sync.WaitGroup
 	defer sending.Wait()
-	for limit := patience; ; {
-		frame, err := c.next(limit)
+	sending.Go(func() { markerSent <- q.Fill(0, 1, func(int) []byte { return []byte(marker) }) })
+	for limit, markerSeen := patience, false; ; {
+		n, err := c.Await(1, limit)
 		switch {
-		case limit == quiet && errors.Is(err, os.ErrDeadlineExceeded):
-			return <-markerSent
 		case err != nil:
 			return fmt.Errorf("draining %s: %w", q.Name, err)
-		case frame.Command == "RECEIPT":
-			sending.Go(func() { markerSent <- q.Fill(0, 1, func(int) []byte { return []byte(marker) }) })
-		case string(frame.Body) == marker:
-			limit = quiet
-		default:
-			each(frame.Body)
+		case n == 0 && markerSeen:
+			return <-markerSent
+		case n == 0:
+			return errors.Join(fmt.Errorf("draining %s: the marker never came", q.Name), <-markerSent)
+		}
+		if body := c.Take(1)[0].Body; string(body) == marker {
+			limit, markerSeen = quiet, true
+		} else {
+			each(body)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"stompgate/internal/testkit/realbroker"
+	"stompgate/internal/testkit/stompclient"
 )
 
 // Contender is a way for a client to reach the broker.
@@ -130,12 +131,12 @@ func Run(ctx context.Context, config Config, out io.Writer) error {
 type target struct {
 	kind              realbroker.Kind
 	pid               int
-	stompAddress      string
+	stomp             stompclient.Config
 	managementAddress string
 }
 
 func newTarget(broker *realbroker.Broker) *target {
-	t := &target{kind: broker.Kind, pid: broker.PID(), stompAddress: broker.Address()}
+	t := &target{kind: broker.Kind, pid: broker.PID(), stomp: broker.Admin()}
 	if broker.Kind.IsRabbitMQ() {
 		t.managementAddress = strings.TrimPrefix(broker.ManagementURL(), "http://")
 	}

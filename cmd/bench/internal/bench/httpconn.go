@@ -9,7 +9,7 @@ import (
 )
 
 // httpConn is one kept-alive HTTP/1.1 connection. The load shares its cores with the server, and
-// net/http's client costs about as much as a server does, so this one is as bare as stompConn.
+// net/http's client costs about as much as a server does, so this one is as bare as the STOMP client.
 type httpConn struct {
 	*socket
 	headers string
@@ -17,7 +17,7 @@ type httpConn struct {
 }
 
 func dialHTTP(ctx context.Context, address, extraHeaders string) (*httpConn, error) {
-	s, err := dialSocket(ctx, address, plainReader)
+	s, err := dialSocket(ctx, address)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"stompgate/internal/testkit/stompclient"
 )
 
 const (
@@ -45,13 +47,13 @@ type meter struct {
 }
 
 func (m *meter) measureIdle(ctx context.Context) (*brokerResult, error) {
-	conn, err := dialSTOMP(ctx, m.broker)
+	conn, err := stompclient.Dial(ctx, m.broker.stomp)
 	if err != nil {
 		return nil, err
 	}
 	idle, _, err := residentBytes(m.gateways[Gateway].PID())
-	result := &brokerResult{kind: m.broker.kind, server: conn.server, idleResident: idle, series: map[entry]series{}}
-	return result, errors.Join(err, conn.disconnect())
+	result := &brokerResult{kind: m.broker.kind, server: conn.Server, idleResident: idle, series: map[entry]series{}}
+	return result, errors.Join(err, conn.Disconnect())
 }
 
 func (m *meter) expectInputsEmpty(ctx context.Context) error {

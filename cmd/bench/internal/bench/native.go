@@ -2,7 +2,10 @@ package bench
 
 import (
 	"context"
+	"strconv"
 	"time"
+
+	"stompgate/internal/testkit/stompclient"
 )
 
 // batchPatience is how long a native worker waits for the rest of a batch that has begun to arrive.
@@ -10,8 +13,10 @@ const batchPatience = 50 * time.Millisecond
 
 // nativeWorker is the client that the gateway is measured against: its own connection, and one write for each operation.
 type nativeWorker struct {
-	*stompConn
+	*stompclient.Conn
 	load *load
+	// output is the destination header of the load's one output queue.
+	output string
 	// transacted is for ActiveMQ, which syncs its disk for each receipt. RabbitMQ's
 	// transactions confirm nothing, so there each SEND has a receipt and acks follow them.
 	transacted bool
@@ -19,18 +24,18 @@ type nativeWorker struct {
 }
 
 func dialNative(ctx context.Context, broker *target, l *load) (worker, error) {
-	conn, err := dialSTOMP(ctx, broker)
+	conn, err := stompclient.Dial(ctx, broker.stomp)
 	if err != nil {
 		return nil, err
 	}
 	if l.row.Job == Relay {
-		conn.subscribe(l.inputs[0], "client", l.row.prefetch())
-		if err := conn.flush(); err != nil {
-			conn.close()
+		subscribe(conn, l.inputs[0], "client", l.row.prefetch())
+		if err := conn.Flush(); err != nil {
+			conn.Close()
 			return nil, err
 		}
 	}
-	return &nativeWorker{stompConn: conn, load: l, transacted: broker.isActiveMQ()}, nil
+	return &nativeWorker{Conn: conn, load: l, output: destination(l.outputs[0]), transacted: broker.isActiveMQ()}, nil
 }
 
 func (w *nativeWorker) send(ticket int) error {
@@ -42,70 +47,61 @@ func (w *nativeWorker) send(ticket int) error {
 	}
 	for i := range batch {
 		w.body = w.load.payload.append(w.body[:0], ticket*batch+i)
-		w.publish(w.load.output(ticket), w.body, inTransaction)
+		w.publish(w.output, w.body, inTransaction)
 	}
 	if inTransaction {
 		w.commit()
 	}
-	return w.confirm()
+	return w.Confirm()
 }
 
-func (w *nativeWorker) relay(ticket int) (int, error) {
-	if err := w.await(1, receiveWait); err != nil || len(w.inbox) == 0 {
+func (w *nativeWorker) relay(int) (int, error) {
+	if n, err := w.Await(1, receiveWait); err != nil || n == 0 {
 		return 0, err
 	}
-	if err := w.await(w.load.row.Batch, batchPatience); err != nil {
+	if _, err := w.Await(w.load.row.Batch, batchPatience); err != nil {
 		return 0, err
 	}
-	taken := w.take(w.load.row.Batch)
+	taken := w.Take(w.load.row.Batch)
+	// A worker that has its own subscription, and takes messages in order, acks a whole batch by its last.
+	last := taken[len(taken)-1]
 	if w.transacted {
 		w.begin()
-		w.ack(taken, inTransactionHeader)
+		w.Ack(last, inTransactionHeader)
 	}
 	for _, m := range taken {
-		w.publish(w.load.output(ticket), m.body, w.transacted)
+		w.publish(w.output, m.Body, w.transacted)
 	}
 	if w.transacted {
 		w.commit()
 	}
-	if err := w.confirm(); err != nil {
+	if err := w.Confirm(); err != nil {
 		return 0, err
 	}
 	if !w.transacted {
-		w.ack(taken, "") // it leaves with the next write
+		w.Ack(last) // it leaves with the next write
 	}
 	return len(taken), nil
 }
 
-func (w *nativeWorker) finish() error { return w.disconnect() }
+func (w *nativeWorker) finish() error { return w.Disconnect() }
 
-const inTransactionHeader = "transaction:t\n"
+const inTransactionHeader = "transaction:t"
 
-func (w *nativeWorker) begin() {
-	w.frame("BEGIN\n", inTransactionHeader)
-	w.end()
-}
+func (w *nativeWorker) begin()  { w.Write("BEGIN", nil, inTransactionHeader) }
+func (w *nativeWorker) commit() { w.WriteWithReceipt("COMMIT", nil, inTransactionHeader) }
 
-func (w *nativeWorker) commit() {
-	w.frame("COMMIT\n", inTransactionHeader)
-	w.askReceipt()
-	w.end()
-}
-
-func (w *nativeWorker) publish(queue string, body []byte, inTransaction bool) {
-	w.frame("SEND\ndestination:/queue/", queue, "\npersistent:true\n")
+func (w *nativeWorker) publish(destinationHeader string, body []byte, inTransaction bool) {
 	if inTransaction {
-		w.frame(inTransactionHeader)
+		w.Write("SEND", body, destinationHeader, "persistent:true", inTransactionHeader)
 	} else {
-		w.askReceipt()
+		w.WriteWithReceipt("SEND", body, destinationHeader, "persistent:true")
 	}
-	w.endWithBody(body)
 }
 
-// ack settles a whole batch with one frame: a worker that has its own subscription, and
-// takes messages in order, can ack cumulatively.
-func (w *nativeWorker) ack(batch []message, extraHeader string) {
-	w.frame("ACK\n", extraHeader, "id:")
-	w.out = append(append(w.out, batch[len(batch)-1].ackID...), '\n')
-	w.end()
+func destination(queue string) string { return "destination:/queue/" + queue }
+
+func subscribe(conn *stompclient.Conn, queue, ackMode string, prefetch int) {
+	credit := strconv.Itoa(prefetch)
+	conn.Write("SUBSCRIBE", nil, "id:"+queue, destination(queue), "ack:"+ackMode, "prefetch-count:"+credit, "activemq.prefetchSize:"+credit)
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"stompgate/internal/testkit/stompclient"
 )
 
 const (
@@ -15,62 +17,63 @@ const (
 
 // fill puts messages 0 to count-1 in the load's inputs, each in the queue that its ticket will ask.
 func fill(ctx context.Context, broker *target, l *load, count int) error {
-	conn, err := dialSTOMP(ctx, broker)
+	conn, err := stompclient.Dial(ctx, broker.stomp)
 	if err != nil {
 		return err
 	}
-	defer conn.close()
-	w := nativeWorker{stompConn: conn, transacted: broker.isActiveMQ()}
+	defer conn.Close()
+	w := nativeWorker{Conn: conn, transacted: broker.isActiveMQ()}
 	for first := 0; first < count; first += fillBatch {
 		if w.transacted {
 			w.begin()
 		}
 		for serial := first; serial < min(first+fillBatch, count); serial++ {
 			w.body = l.payload.append(w.body[:0], serial)
-			w.publish(l.inputs[serial%len(l.inputs)], w.body, w.transacted)
+			w.publish(destination(l.inputs[serial%len(l.inputs)]), w.body, w.transacted)
 		}
 		if w.transacted {
 			w.commit()
 		}
-		if err := w.confirm(); err != nil {
+		if err := w.Confirm(); err != nil {
 			return fmt.Errorf("fill the input: %w", err)
 		}
 	}
-	return w.disconnect()
+	return w.Disconnect()
 }
 
 // drain empties the queues, creating any that is missing, and shows each body to visit. A marker
 // sent to the back of each queue tells its end, so that no silence has to be timed.
 func drain(ctx context.Context, broker *target, queues []string, visit func(body []byte)) error {
-	conn, err := dialSTOMP(ctx, broker)
+	conn, err := stompclient.Dial(ctx, broker.stomp)
 	if err != nil {
 		return err
 	}
-	defer conn.close()
-	w := nativeWorker{stompConn: conn}
+	defer conn.Close()
+	w := nativeWorker{Conn: conn}
 	for _, queue := range queues {
-		w.publish(queue, []byte(endMarker), false)
+		w.publish(destination(queue), []byte(endMarker), false)
 	}
-	if err := w.confirm(); err != nil {
+	if err := w.Confirm(); err != nil {
 		return err
 	}
 	for _, queue := range queues {
-		w.subscribe(queue, "auto", 1000)
+		subscribe(conn, queue, "auto", 1000)
 	}
 	for open := len(queues); open > 0; {
-		if err := w.await(1, drainPatience); err != nil {
+		n, err := w.Await(1, drainPatience)
+		if err != nil {
 			return err
 		}
-		if len(w.inbox) == 0 {
+		if n == 0 {
 			return errors.New("a queue stopped delivering before its end")
 		}
-		if body := w.take(1)[0].body; string(body) == endMarker {
+		if body := w.Take(1)[0].Body; string(body) == endMarker {
 			open--
 		} else {
 			visit(body)
 		}
 	}
-	return w.disconnect()
+	return w.Disconnect()
 }
 
 // expectExactly empties the queues, and fails unless they held messages 0 to count-1, once each.

@@ -9,31 +9,22 @@ import (
 	"slices"
 )
 
-// socket is a worker's one TCP connection. It closes when its context ends,
+// socket is an HTTP worker's one TCP connection. It closes when its context ends,
 // which is how a round that hangs is stopped.
 type socket struct {
-	conn    *net.TCPConn
+	conn    net.Conn
 	in      *bufio.Reader
 	out     []byte
 	unwatch func() bool
 }
 
-func dialSocket(ctx context.Context, address string, reader func(*net.TCPConn) (io.Reader, error)) (*socket, error) {
+func dialSocket(ctx context.Context, address string) (*socket, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	s := &socket{conn: conn.(*net.TCPConn), unwatch: context.AfterFunc(ctx, func() { _ = conn.Close() })}
-	source, err := reader(s.conn)
-	if err != nil {
-		s.close()
-		return nil, err
-	}
-	s.in = bufio.NewReaderSize(source, 64<<10)
-	return s, nil
+	return &socket{conn: conn, in: bufio.NewReaderSize(conn, 64<<10), unwatch: context.AfterFunc(ctx, func() { _ = conn.Close() })}, nil
 }
-
-func plainReader(conn *net.TCPConn) (io.Reader, error) { return conn, nil }
 
 // flush writes all that has gathered in out with one call.
 func (s *socket) flush() error {

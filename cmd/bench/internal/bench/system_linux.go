@@ -2,11 +2,8 @@ package bench
 
 import (
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,24 +11,6 @@ import (
 
 // Supported reports why the benchmark cannot run on this system, if it cannot.
 func Supported() error { return nil }
-
-// quickAckReader sets TCP_QUICKACK before each read, since the kernel clears it. ActiveMQ
-// leaves Nagle on, and would otherwise hold its second small frame back for 40 ms.
-func quickAckReader(conn *net.TCPConn) (io.Reader, error) {
-	raw, err := conn.SyscallConn()
-	return quickAcker{conn, raw}, err
-}
-
-type quickAcker struct {
-	conn *net.TCPConn
-	raw  syscall.RawConn
-}
-
-func (q quickAcker) Read(p []byte) (int, error) {
-	// A failure means that the socket is closed, which the read reports.
-	_ = q.raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) })
-	return q.conn.Read(p)
-}
 
 // cpuTime reads the process's CPU clock, as clock_getcpuclockid(3) names it. The times in /proc
 // come in ticks of 10 ms, too coarse for a short round.

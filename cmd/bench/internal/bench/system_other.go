@@ -4,8 +4,6 @@ package bench
 
 import (
 	"errors"
-	"io"
-	"net"
 	"time"
 )
 
@@ -14,7 +12,6 @@ func Supported() error {
 	return errors.New("the benchmark needs Linux, for TCP_QUICKACK and for other processes' CPU time and memory")
 }
 
-func quickAckReader(*net.TCPConn) (io.Reader, error) { return nil, Supported() }
 func cpuTime(int) (time.Duration, error)             { return 0, Supported() }
 func residentBytes(int) (now, peak int64, err error) { return 0, 0, Supported() }
 func forgetPeak(int) error                           { return Supported() }
