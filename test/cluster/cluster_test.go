@@ -38,24 +38,24 @@ func TestNothingIsLostWhenANodeAndAGatewayAreKilled(t *testing.T) {
 	balancer := startBalancer(t, haproxy, gateways)
 	fill(t, balancer)
 	// The first gateway's node leads the input, so its death takes both a connection and a leader.
-	waitFor(t, "the input is on three nodes, and led by the first", func() bool {
+	gatewaytest.Within(t, patience, "the input is on three nodes, and led by the first", func() bool {
 		queue, err := describe(t.Context(), nodes[2], "orders")
 		return err == nil && len(queue.Members) == 3 && queue.Leader == nodes[0].NodeName() && queue.Messages == messages
 	})
 
 	run := &relay{}
 	stop := run.start(t, balancer.URL)
-	waitFor(t, "a third is relayed", func() bool { return run.committed.Load() >= messages/3 })
+	gatewaytest.Within(t, patience, "a third is relayed", func() bool { return run.committed.Load() >= messages/3 })
 	for _, g := range gateways {
 		if !hasServedAWorker(t, g) {
 			t.Fatal("the balancer has left a gateway idle")
 		}
 	}
 	nodes[0].Kill()
-	waitFor(t, "two thirds are relayed", func() bool { return run.committed.Load() >= 2*messages/3 })
+	gatewaytest.Within(t, patience, "two thirds are relayed", func() bool { return run.committed.Load() >= 2*messages/3 })
 	gateways[1].Kill()
 	atLastKill := run.committed.Load()
-	waitFor(t, "the input is empty", func() bool {
+	gatewaytest.Within(t, patience, "the input is empty", func() bool {
 		queue, err := describe(t.Context(), nodes[2], "orders")
 		return err == nil && queue.Messages == 0 && run.committed.Load() > atLastKill
 	})
@@ -76,15 +76,6 @@ func TestNothingIsLostWhenANodeAndAGatewayAreKilled(t *testing.T) {
 	}
 	if run.failed.Load() == 0 || atLastKill >= messages {
 		t.Error("the kills disturbed nothing, so this proves nothing")
-	}
-}
-
-func waitFor(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }
 

@@ -12,12 +12,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
 	"stompgate/internal/testkit/gatewaytest"
 	"stompgate/internal/testkit/need"
+	"stompgate/internal/testkit/poll"
 )
 
 // One browser serves every test. Each gateway has its own port, so its tab shares no storage with another's.
@@ -160,10 +160,8 @@ func (p *tab) count(selector string) int {
 
 func (p *tab) until(what string, done func() bool) {
 	p.t.Helper()
-	for deadline := time.Now().Add(gatewaytest.Patience); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			p.t.Fatalf("gave up waiting until %s. The page reads:\n%s", what, p.text("body"))
-		}
+	if poll.Until(context.Background(), gatewaytest.Patience, func() (bool, error) { return done(), nil }) != nil {
+		p.t.Fatalf("gave up waiting until %s. The page reads:\n%s", what, p.text("body"))
 	}
 }
 

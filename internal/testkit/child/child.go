@@ -45,6 +45,16 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Done is closed once the process has exited.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
+// Exited reports whether Done is closed.
+func (p *Process) Exited() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // Wait returns what exec.Cmd.Wait did: nil for exit status 0.
 func (p *Process) Wait() error {
 	<-p.done

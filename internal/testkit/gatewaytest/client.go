@@ -214,13 +214,3 @@ func decode[T any](tb testing.TB, r *Response, status int) T {
 	r.Want(tb, status).Decode(tb, &value)
 	return value
 }
-
-// Eventually polls until done reports true, and ends the test if that takes longer than Patience.
-func Eventually(tb testing.TB, what string, done func() bool) {
-	tb.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			tb.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}

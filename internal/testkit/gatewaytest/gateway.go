@@ -4,15 +4,16 @@ package gatewaytest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"stompgate/internal/gateway"
+	"stompgate/internal/testkit/poll"
 )
 
 // Gateway runs in the test's own process, where the race detector and the leak check can see it.
@@ -96,20 +97,23 @@ func (o *Output) String() string {
 
 var announcement = regexp.MustCompile(`(?m)^stompgate is listening on (\S+)\n`)
 
-func awaitURL(stdout *Output, exited <-chan struct{}) (string, error) {
-	deadline := time.After(Patience)
-	for {
+func awaitURL(stdout *Output, exited <-chan struct{}) (url string, err error) {
+	err = poll.Until(context.Background(), Patience, func() (bool, error) {
 		if match := announcement.FindStringSubmatch(stdout.String()); match != nil {
-			return match[1], nil
+			url = match[1]
+			return true, nil
 		}
 		select {
 		case <-exited:
-			return "", errors.New("the gateway ended before it listened")
-		case <-deadline:
-			return "", errors.New("the gateway never said where it listens")
-		case <-time.After(5 * time.Millisecond):
+			return false, errors.New("it ended")
+		default:
+			return false, nil
 		}
+	})
+	if err != nil {
+		return "", fmt.Errorf("the gateway never said where it listens: %w", err)
 	}
+	return url, nil
 }
 
 func hasFlag(args []string, flag string) bool {

@@ -16,6 +16,7 @@ import (
 
 	"stompgate/internal/testkit/child"
 	"stompgate/internal/testkit/freeport"
+	"stompgate/internal/testkit/poll"
 	"stompgate/internal/testkit/stompclient"
 )
 
@@ -30,7 +31,7 @@ const (
 const (
 	startPatience = 4 * time.Minute
 	stopPatience  = time.Minute
-	probeInterval = 100 * time.Millisecond
+	probePatience = 10 * time.Second
 )
 
 // Broker is one broker, running or not. Its ports and data last until Stop.
@@ -143,20 +144,18 @@ func (b *Broker) Restart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
-	defer cancel()
-	for {
-		if err = b.probe(ctx); err == nil {
-			return nil
+	var probeErr error
+	err = poll.Until(ctx, startPatience, func() (bool, error) {
+		if process.Exited() {
+			return false, errors.New("it exited")
 		}
-		select {
-		case <-process.Done():
-			return fmt.Errorf("%s exited while starting; its log ends:\n%s", b.Kind, b.LogTail())
-		case <-ctx.Done():
-			return fmt.Errorf("%s did not start: %w; its log ends:\n%s", b.Kind, errors.Join(ctx.Err(), err), b.LogTail())
-		case <-time.After(probeInterval):
-		}
+		probeErr = b.probe(ctx)
+		return probeErr == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s did not start: %w; its log ends:\n%s", b.Kind, errors.Join(err, probeErr), b.LogTail())
 	}
+	return nil
 }
 
 // Stop kills the broker and deletes its data. It may be called twice.
@@ -231,9 +230,9 @@ func (b *Broker) launch() (*child.Process, error) {
 
 // probe logs in, because both brokers listen a little before they serve.
 func (b *Broker) probe(ctx context.Context) error {
-	config := b.Admin()
-	config.Timeout = 10 * time.Second
-	conn, err := stompclient.Dial(ctx, config)
+	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	defer cancel()
+	conn, err := stompclient.Dial(ctx, b.Admin())
 	if err != nil {
 		return err
 	}

@@ -2,13 +2,14 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"time"
 
 	"stompgate/internal/testkit/child"
 	"stompgate/internal/testkit/freeport"
+	"stompgate/internal/testkit/poll"
 )
 
 // gatewayProcess is the real binary in a process of its own, so that its CPU time and memory can be told apart.
@@ -51,21 +52,18 @@ func startGateway(ctx context.Context, config *Config, binary, brokerURL string)
 }
 
 func (g *gatewayProcess) awaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, hangAllowance)
-	defer cancel()
-	for {
-		_, err := get(ctx, "http://"+g.address+"/readyz")
-		if err == nil {
-			return nil
+	var readyErr error
+	err := poll.Until(ctx, hangAllowance, func() (bool, error) {
+		if g.Exited() {
+			return false, errors.Join(errors.New("it exited"), g.Wait())
 		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("the gateway did not get ready: %w", err)
-		case <-g.Done():
-			return fmt.Errorf("the gateway ended before it was ready: %w", g.Wait())
-		case <-time.After(20 * time.Millisecond):
-		}
+		_, readyErr = get(ctx, "http://"+g.address+"/readyz")
+		return readyErr == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("the gateway did not get ready: %w", errors.Join(err, readyErr))
 	}
+	return nil
 }
 
 func (g *gatewayProcess) close() {
