@@ -1,10 +1,8 @@
 package api
 
 import (
-	"context"
 	"flag"
 	"slices"
-	"sync"
 	"testing"
 
 	"stompgate/internal/testkit/gatewaytest"
@@ -18,13 +16,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "12"); err != nil {
 		panic(err)
 	}
-	gatewaytest.Main(m, func() {
-		for _, shared := range sharedBrokers {
-			if shared.broker != nil {
-				shared.broker.Stop()
-			}
-		}
-	})
+	gatewaytest.Main(m)
 }
 
 // A target is one way to put a broker behind the gateway.
@@ -102,26 +94,10 @@ var (
 	}
 )
 
-type sharedBroker struct {
-	starting sync.Once
-	broker   *realbroker.Broker
-	err      error
-}
-
-var sharedBrokers = map[realbroker.Kind]*sharedBroker{realbroker.RabbitMQ3: {}, realbroker.RabbitMQ4: {}, realbroker.ActiveMQ: {}}
-
 // broker returns the real broker that all tests share, started on first use. No test may stop it.
 func (on target) broker(t *testing.T) *realbroker.Broker {
 	t.Helper()
-	shared := sharedBrokers[on.kind]
-	shared.starting.Do(func() {
-		options := realbroker.Options{Users: append(slices.Clone(awkwardPassword), readOnly)}
-		shared.broker, shared.err = realbroker.Start(context.Background(), on.kind, options)
-	})
-	if shared.err != nil {
-		t.Fatal(shared.err)
-	}
-	return shared.broker
+	return gatewaytest.SharedBroker(t, on.kind, realbroker.Options{Users: append(slices.Clone(awkwardPassword), readOnly)})
 }
 
 // address returns a broker that outlives the gateways of a test. The embedded one lives in a gateway of its own.

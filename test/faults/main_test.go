@@ -1,30 +1,14 @@
 package faults
 
 import (
-	"context"
 	"fmt"
-	"sync"
 	"testing"
 
 	"stompgate/internal/testkit/gatewaytest"
-	"stompgate/internal/testkit/need"
 	"stompgate/internal/testkit/realbroker"
 )
 
-// Tests share one broker of each kind. Those that kill it or raise its alarm are not parallel,
-// so they have finished before the parallel ones begin.
-var shared = struct {
-	sync.Mutex
-	brokers map[realbroker.Kind]*realbroker.Broker
-}{brokers: map[realbroker.Kind]*realbroker.Broker{}}
-
-func TestMain(m *testing.M) {
-	gatewaytest.Main(m, func() {
-		for _, broker := range shared.brokers {
-			broker.Stop()
-		}
-	})
-}
+func TestMain(m *testing.M) { gatewaytest.Main(m) }
 
 // setup is a broker and a type of queue.
 type setup struct {
@@ -75,17 +59,9 @@ func optionsFor(kind realbroker.Kind) realbroker.Options {
 	}
 }
 
+// sharedBroker is the one broker of its kind. The tests that kill it or raise its alarm are not parallel,
+// so they have finished before the parallel ones begin.
 func sharedBroker(t *testing.T, kind realbroker.Kind) *realbroker.Broker {
 	t.Helper()
-	need.Broker(t, kind)
-	shared.Lock()
-	defer shared.Unlock()
-	if shared.brokers[kind] == nil {
-		broker, err := realbroker.Start(context.Background(), kind, optionsFor(kind))
-		if err != nil {
-			t.Fatal(err)
-		}
-		shared.brokers[kind] = broker
-	}
-	return shared.brokers[kind]
+	return gatewaytest.SharedBroker(t, kind, optionsFor(kind))
 }

@@ -29,26 +29,12 @@ const goodOrder = `{"order":9007199254740993,"message_id":"decoy","address":"1 M
 const token = "any-token"
 
 func TestWorkers(t *testing.T) {
-	brokers := map[realbroker.Kind]*realbroker.Broker{}
-	t.Cleanup(func() {
-		for _, broker := range brokers {
-			broker.Stop()
-		}
-	})
-	// Both languages share a broker, which starts when the first needs it.
 	flagsFor := func(t *testing.T, kind realbroker.Kind) []string {
 		need.Broker(t, kind)
 		if kind == need.Embedded {
 			return nil
 		}
-		if brokers[kind] == nil {
-			broker, err := realbroker.Start(t.Context(), kind, realbroker.Options{})
-			if err != nil {
-				t.Fatal(err)
-			}
-			brokers[kind] = broker
-		}
-		return []string{"--broker", brokers[kind].URL()}
+		return []string{"--broker", gatewaytest.SharedBroker(t, kind, realbroker.Options{}).URL()}
 	}
 
 	for language, build := range map[string]func(*testing.T) worker{"go": buildGoWorker, "typescript": buildTypeScriptWorker} {

@@ -10,8 +10,6 @@ import (
 	"sync"
 	"testing"
 
-	"go.uber.org/goleak"
-
 	"stompgate/internal/testkit/child"
 	"stompgate/internal/testkit/need"
 )
@@ -35,23 +33,6 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	return binary, nil
 })
-
-// Main is the body of a TestMain. It runs the tests, then the cleanups, deletes the binary,
-// and fails if a goroutine has leaked.
-func Main(m *testing.M, cleanups ...func()) {
-	code := m.Run()
-	for _, cleanup := range cleanups {
-		cleanup()
-	}
-	_ = os.RemoveAll(buildDir)
-	if code == 0 {
-		if err := goleak.Find(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			code = 1
-		}
-	}
-	os.Exit(code)
-}
 
 // Binary builds cmd/gateway, once, and returns its path. The package's TestMain must call Main.
 func Binary(tb testing.TB) string {

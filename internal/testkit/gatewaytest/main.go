@@ -1,0 +1,27 @@
+package gatewaytest
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"go.uber.org/goleak"
+)
+
+// Main is the body of a TestMain. It runs the tests, then the cleanups, stops the shared brokers,
+// deletes the binary, and fails if a goroutine has leaked.
+func Main(m *testing.M, cleanups ...func()) {
+	code := m.Run()
+	for _, cleanup := range cleanups {
+		cleanup()
+	}
+	stopSharedBrokers()
+	_ = os.RemoveAll(buildDir)
+	if code == 0 {
+		if err := goleak.Find(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			code = 1
+		}
+	}
+	os.Exit(code)
+}
