@@ -33,7 +33,7 @@ func TestFailover(t *testing.T) {
 		for _, address := range []string{need.Address(t) /* nothing listens there */, first.Address(), second.Address()} {
 			flags = append(flags, "--broker", realbroker.URL(address, realbroker.AdminName, realbroker.AdminPassword))
 		}
-		r.gateway = gatewaytest.StartProcess(t, append(flags, "--shutdown-grace", "200ms")...)
+		r.gateway = gatewaytest.StartRaceCheckedProcess(t, append(flags, "--shutdown-grace", "200ms")...)
 		takeDown := func(node *linkproxy.Proxy) {
 			node.Refuse(true)
 			node.CutAll()

@@ -60,7 +60,7 @@ func (r *rig) startGateway(t *testing.T, user, password string, flags ...string)
 	if r.quorum {
 		args = append(args, "--queue-type", "quorum")
 	}
-	r.gateway = gatewaytest.StartProcess(t, append(args, flags...)...)
+	r.gateway = gatewaytest.StartRaceCheckedProcess(t, append(args, flags...)...)
 }
 
 func (r *rig) queue(name string) witness.Queue {

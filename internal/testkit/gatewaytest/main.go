@@ -9,7 +9,7 @@ import (
 )
 
 // Main is the body of a TestMain. It runs the tests, then the cleanups, stops the shared brokers,
-// deletes the binary, and fails if a goroutine has leaked.
+// deletes the binaries, and fails if a goroutine has leaked.
 func Main(m *testing.M, cleanups ...func()) {
 	code := m.Run()
 	for _, cleanup := range cleanups {

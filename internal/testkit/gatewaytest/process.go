@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,36 +12,6 @@ import (
 	"stompgate/internal/testkit/child"
 	"stompgate/internal/testkit/need"
 )
-
-// buildDir holds the binary, once a test has asked for it.
-var buildDir string
-
-var build = sync.OnceValues(func() (string, error) {
-	root, err := repositoryRoot()
-	if err != nil {
-		return "", err
-	}
-	if buildDir, err = os.MkdirTemp("", "stompgate-binary-"); err != nil {
-		return "", err
-	}
-	binary := filepath.Join(buildDir, "gateway")
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/gateway")
-	cmd.Dir = root
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("go build: %w\n%s", err, out)
-	}
-	return binary, nil
-})
-
-// Binary builds cmd/gateway, once, and returns its path. The package's TestMain must call Main.
-func Binary(tb testing.TB) string {
-	tb.Helper()
-	binary, err := build()
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return binary
-}
 
 // Process is the real binary. Its URL stays the same over restarts.
 type Process struct {
@@ -68,6 +37,23 @@ func StartProcess(tb testing.TB, args ...string) *Process {
 func LaunchProcess(tb testing.TB, args ...string) *Process {
 	tb.Helper()
 	return LaunchBinary(tb, Binary(tb), args...)
+}
+
+// LaunchBinary is LaunchProcess for any build of the gateway, such as the release.
+func LaunchBinary(tb testing.TB, binary string, args ...string) *Process {
+	tb.Helper()
+	p := &Process{Stderr: &Output{}, binary: binary, args: withDefault(args, "--listen", need.Address(tb))}
+	tb.Cleanup(func() {
+		p.Kill()
+		failOnRace(tb, p.Stderr)
+		showLogOfFailure(tb, p.Stderr)
+	})
+	url, err := p.launch()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	p.Client = NewClient(tb, url)
+	return p
 }
 
 // Restart kills the gateway if it is running, starts it again, and waits until it listens.
@@ -128,6 +114,7 @@ func (p *Process) latest() *child.Process {
 func (p *Process) launch() (url string, err error) {
 	stdout := &Output{}
 	cmd := exec.Command(p.binary, p.args...)
+	cmd.Env = append(os.Environ(), raceOptions)
 	cmd.Stdout, cmd.Stderr = stdout, p.Stderr
 	running, err := child.Start(cmd)
 	if err != nil {
