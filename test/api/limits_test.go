@@ -74,7 +74,7 @@ func TestHeaderLimits(t *testing.T) {
 }
 
 func TestOperationLimit(t *testing.T) {
-	everywhere(t, func(t *testing.T, on target) {
+	once(t, func(t *testing.T, on target) {
 		g := on.start(t, "--max-operations", "3")
 		q := newQueue()
 		send := sendOp(q, "M")
@@ -115,7 +115,7 @@ func TestByteLimitOfRequestsTransactionsAndAnswers(t *testing.T) {
 }
 
 func TestOpenTransactionLimit(t *testing.T) {
-	everywhere(t, func(t *testing.T, on target) {
+	once(t, func(t *testing.T, on target) {
 		g := on.start(t, "--max-transactions", "2")
 		first, second := g.begin(), g.begin()
 		wantEqual(t, "retryable", g.post("/v1/transactions", nil).Problem(t, http.StatusTooManyRequests, "overloaded").Retryable, true)

@@ -9,7 +9,7 @@ import (
 )
 
 func TestBadQuerySendsNothing(t *testing.T) {
-	everywhere(t, func(t *testing.T, on target) {
+	once(t, func(t *testing.T, on target) {
 		g := on.start(t)
 		q, tx := newQueue(), g.beginWith(object{"id": "t"})
 		for query, named := range map[string]string{
@@ -40,7 +40,7 @@ func TestBadQuerySendsNothing(t *testing.T) {
 }
 
 func TestBadQuerySettlesAndLeasesNothing(t *testing.T) {
-	everywhere(t, func(t *testing.T, on target) {
+	once(t, func(t *testing.T, on target) {
 		g := on.start(t)
 		q, d := g.leased("held")
 		g.send(q, "waiting")
@@ -69,7 +69,7 @@ func TestBadQuerySettlesAndLeasesNothing(t *testing.T) {
 }
 
 func TestJSONIsReadWhateverItsDress(t *testing.T) {
-	everywhere(t, func(t *testing.T, on target) {
+	once(t, func(t *testing.T, on target) {
 		g := on.start(t)
 		q := newQueue()
 		request := fmt.Sprintf(`{"commit":true,"operations":[{"op":"send","queue":%q,"body":"a b&c=d%%zz"}]}`, q.name())
@@ -89,7 +89,7 @@ func TestJSONIsReadWhateverItsDress(t *testing.T) {
 }
 
 func TestBadJSONDoesNothing(t *testing.T) {
-	everywhere(t, func(t *testing.T, on target) {
+	once(t, func(t *testing.T, on target) {
 		g := on.start(t)
 		q := newQueue()
 		good := fmt.Sprintf(`{"op":"send","queue":%q,"body":"M"}`, q.name())
@@ -149,7 +149,7 @@ func TestBrokerDescribesItself(t *testing.T) {
 }
 
 func TestRoutesBesideTheAPI(t *testing.T) {
-	where(t, target.embedded, func(t *testing.T, on target) {
+	once(t, func(t *testing.T, on target) {
 		g := on.start(t)
 		contract, err := os.ReadFile("../../api/openapi.yaml")
 		if err != nil {

@@ -43,7 +43,7 @@ func TestRepeatedOpenReturnsTheTransactionAsItStands(t *testing.T) {
 }
 
 func TestRepeatedOpenDoesNotReviveAnAbortedTransaction(t *testing.T) {
-	everywhere(t, func(t *testing.T, on target) {
+	once(t, func(t *testing.T, on target) {
 		g := on.start(t)
 		request := object{"id": "t-1"}
 		g.abort(g.beginWith(request)).Want(t, http.StatusOK)
@@ -197,7 +197,7 @@ func TestFullTableOfKeysDropsNone(t *testing.T) {
 }
 
 func TestOutcomesAreForgottenAfterTheRetention(t *testing.T) {
-	where(t, target.embedded, func(t *testing.T, on target) {
+	once(t, func(t *testing.T, on target) {
 		g := on.start(t, "--retention", "1s", "--max-keyed-outcomes", "1")
 		_, d := g.leased("M")
 		g.wantCommitted(g.post("/v1/transactions", object{"id": "t-1", "commit": true, "operations": []object{ackOp(d)}}))

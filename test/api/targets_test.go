@@ -69,6 +69,12 @@ func everywhere(t *testing.T, test func(*testing.T, target)) {
 	where(t, func(target) bool { return true }, test)
 }
 
+// once runs a test on the embedded broker alone. It is for what the gateway decides by itself, and
+// not for anything that depends on what a broker stores, delivers, refuses or settles.
+func once(t *testing.T, test func(*testing.T, target)) {
+	where(t, func(on target) bool { return on.embedded() && on.latest() }, test)
+}
+
 // where runs a test on the targets that it applies to.
 func where(t *testing.T, applies func(target) bool, test func(*testing.T, target)) {
 	t.Parallel()

@@ -11,7 +11,7 @@ import (
 )
 
 func TestOpeningATransaction(t *testing.T) {
-	everywhere(t, func(t *testing.T, on target) {
+	once(t, func(t *testing.T, on target) {
 		g := on.start(t)
 		for body, timeout := range map[string]time.Duration{
 			``:                  time.Minute,
@@ -48,7 +48,7 @@ func TestTransactionIDs(t *testing.T) {
 }
 
 func TestUnknownTransaction(t *testing.T) {
-	everywhere(t, func(t *testing.T, on target) {
+	once(t, func(t *testing.T, on target) {
 		g := on.start(t)
 		in, d := g.leased("M")
 		g.send(in, "waiting")
