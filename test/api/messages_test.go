@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
+
+	"stompgate/internal/testkit/realbroker"
 )
 
 const exactJSON = `{"id":9007199254740993,"p":1.10,"s":"<&>"}`
@@ -152,15 +155,32 @@ func properties(d delivery) []any {
 
 func TestTTLCountsFromTheCommit(t *testing.T) {
 	everywhere(t, func(t *testing.T, on target) {
-		const ttl = 4 * time.Second
-		g := on.start(t)
+		const short, long = time.Second, time.Hour
+		g, proxy := on.startProxied(t)
 		q, tx := newQueue(), g.begin()
-		g.post(q.path("messages?ttl="+ttl.String()), "sent at once").Want(t, http.StatusOK)
-		g.post(q.path("messages?ttl="+ttl.String()+"&"+tx.query()), "committed later").Want(t, http.StatusAccepted)
-		// Asking whether it has expired yet would take the message.
-		time.Sleep(ttl + 500*time.Millisecond)
+		g.post(q.path("messages?ttl="+short.String()), "sent at once").Want(t, http.StatusOK)
+		g.post(q.path("messages?ttl="+long.String()+"&"+tx.query()), "committed later").Want(t, http.StatusAccepted)
+		// Asking whether it has expired yet would take the message. Sleeping too long changes nothing.
+		time.Sleep(short + 500*time.Millisecond)
+		wantEqual(t, "SEND frames before the commit", len(proxy.Frames(sendOf("committed later"))), 0)
+		asked := time.Now()
 		g.wantCommitted(g.commit(tx))
+		answered := time.Now()
 		wantEqual(t, "the first message that is left", g.receive(q).Text(), "committed later")
+
+		// A TTL short enough to watch could end before the receive, so this one is read from the frame.
+		sends := proxy.Frames(sendOf("committed later"))
+		wantEqual(t, "SEND frames", len(sends), 1)
+		headers := sends[0].Headers
+		if !on.activeMQ() {
+			wantEqual(t, "the milliseconds to live", headers["expiration"], fmt.Sprint(long.Milliseconds()))
+		}
+		if on.kind == realbroker.ActiveMQ {
+			expires, err := strconv.ParseInt(headers["expires"], 10, 64)
+			if from := expires - long.Milliseconds(); err != nil || from < asked.UnixMilli() || from > answered.UnixMilli() {
+				t.Errorf("it expires at %q, which is not %v from the commit, between %d and %d", headers["expires"], long, asked.UnixMilli(), answered.UnixMilli())
+			}
+		}
 	})
 }
 

@@ -2,6 +2,8 @@ package api
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -68,14 +70,35 @@ func TestEachWaitingPollGetsOneMessage(t *testing.T) {
 	})
 }
 
+// awaitWaiting waits until exactly n receivers are waiting in the gateway.
+func (g *gate) awaitWaiting(n int) {
+	g.t.Helper()
+	line := fmt.Sprintf("\nstompgate_pool_used{pool=%q} %d\n", "waiting_receivers", n)
+	gatewaytest.Eventually(g.t, fmt.Sprint(n, " receivers are waiting"), func() bool {
+		return strings.Contains(string(g.get("/metrics").Want(g.t, http.StatusOK).Body), line)
+	})
+}
+
 func TestAbandonedPollTakesNothing(t *testing.T) {
 	everywhere(t, func(t *testing.T, on target) {
-		g := on.start(t)
+		g := on.start(t, "--max-wait", "10m")
 		q := newQueue()
-		second, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		// Had the abandoned poll taken the message, this lease would outlast the next poll.
-		g.postAndHangUp(q.path("receive?wait=20s&lease=10m"), nil, second.Done())
+		ctx, hangUp := context.WithCancel(t.Context())
+		defer hangUp()
+		ended := make(chan error, 1)
+		go func() {
+			// The wait outlasts the test's patience, so only the hang-up can end it. Had the abandoned
+			// poll taken the message, the lease would outlast the next poll.
+			_, err := g.client.Try(ctx, http.MethodPost, q.path("receive?wait=10m&lease=10m"), nil)
+			ended <- err
+		}()
+		g.awaitWaiting(1)
+		hangUp()
+		if err := <-ended; !errors.Is(err, context.Canceled) {
+			t.Fatalf("the poll ended before the client hung up: %v", err)
+		}
+		g.awaitWaiting(0)
+
 		g.send(q, "M")
 		d := g.receive(q)
 		wantEqual(t, "the body and the attempt", []any{d.Text(), d.Attempt}, []any{"M", 1})
