@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"slices"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 )
 
 // Authenticator finds the caller of a request. Its errors are *failure.Error.
@@ -20,7 +20,7 @@ type Authenticator interface {
 
 // Principal is an authenticated caller and what it may do. It is never changed once made.
 type Principal struct {
-	Caller broker.Caller
+	Caller message.Caller
 
 	restricted bool
 	grants     []grant
@@ -30,7 +30,7 @@ type Principal struct {
 func (p *Principal) Restricted() bool { return p.restricted }
 
 // MaySend returns a Forbidden failure unless a rule lets the caller send there.
-func (p *Principal) MaySend(to broker.Destination) error {
+func (p *Principal) MaySend(to message.Destination) error {
 	if !p.restricted || slices.ContainsFunc(p.grants, func(g grant) bool { return g.allowsSend(to) }) {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (p *Principal) MaySend(to broker.Destination) error {
 
 // MayReceive returns a Forbidden failure unless a rule lets the caller receive from there.
 // Whoever may receive from a subscription may also create and delete it.
-func (p *Principal) MayReceive(from broker.Source) error {
+func (p *Principal) MayReceive(from message.Source) error {
 	if !p.restricted || slices.ContainsFunc(p.grants, func(g grant) bool { return g.allowsReceive(from) }) {
 		return nil
 	}
@@ -65,9 +65,9 @@ func (e lapsedError) Unwrap() error { return e.error }
 
 // LapsedCaller names the caller whose once good credentials Authenticate refused, as when a token has expired.
 // It grants nothing. It lets that caller's transaction learn that an operation is missing, so that half of it cannot commit.
-func LapsedCaller(err error) (broker.Caller, bool) {
+func LapsedCaller(err error) (message.Caller, bool) {
 	lapsed, found := errors.AsType[lapsedError](err)
-	return broker.Caller{Name: lapsed.caller}, found
+	return message.Caller{Name: lapsed.caller}, found
 }
 
 // None makes every request the same unrestricted caller.

@@ -3,7 +3,7 @@ package auth
 import (
 	"strings"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 )
 
 // grant allows one action on the queues, or the topics, whose names match.
@@ -15,11 +15,11 @@ type grant struct {
 	subscription pattern
 }
 
-func (g grant) allowsSend(to broker.Destination) bool {
+func (g grant) allowsSend(to message.Destination) bool {
 	return g.send && g.topic == to.Topic && g.name.matches(to.Name)
 }
 
-func (g grant) allowsReceive(from broker.Source) bool {
+func (g grant) allowsReceive(from message.Source) bool {
 	if g.send || g.topic != from.IsSubscription() {
 		return false
 	}

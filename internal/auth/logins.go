@@ -11,8 +11,8 @@ import (
 	"time"
 	"unicode"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 // LoginConfig configures NewLogins.
 type LoginConfig struct {
 	// Verify asks the broker. Only an Unauthenticated failure means that the login is wrong.
-	Verify func(context.Context, broker.Login) error
+	Verify func(context.Context, message.Login) error
 	// TTL is how long the broker's word is taken, and so how long a revoked login may go on working.
 	TTL      time.Duration
 	Failures *Limiter
@@ -71,7 +71,7 @@ func (l *Logins) Authenticate(r *http.Request) (*Principal, error) {
 	if !found {
 		return nil, failure.New(failure.Unauthenticated, "this gateway needs your broker login: send it with HTTP Basic, as in curl -u NAME:PASSWORD")
 	}
-	login := broker.Login{User: user, Password: password}
+	login := message.Login{User: user, Password: password}
 	if err := checkLogin(login); err != nil {
 		return nil, err
 	}
@@ -82,10 +82,10 @@ func (l *Logins) Authenticate(r *http.Request) (*Principal, error) {
 		}
 		return nil, err
 	}
-	return &Principal{Caller: broker.Caller{Name: user, Login: &login}}, nil
+	return &Principal{Caller: message.Caller{Name: user, Login: &login}}, nil
 }
 
-func checkLogin(login broker.Login) error {
+func checkLogin(login message.Login) error {
 	switch {
 	case strings.TrimSpace(login.User) == "" || strings.TrimSpace(login.Password) == "":
 		// RabbitMQ would let such a login in as its default user.
@@ -110,7 +110,7 @@ func (l *Logins) wasProven(user string, hash digest) bool {
 	return l.proven[user].hash == hash
 }
 
-func (l *Logins) prove(ctx context.Context, client netip.Addr, login broker.Login, hash digest) error {
+func (l *Logins) prove(ctx context.Context, client netip.Addr, login message.Login, hash digest) error {
 	p, mine, err := l.admit(client, login.User, hash)
 	if p == nil {
 		return err
@@ -197,7 +197,7 @@ func (l *Logins) refund(p *proof, answeredGuess bool) {
 	}
 }
 
-func (l *Logins) ask(ctx context.Context, login broker.Login, hash digest, p *proof) {
+func (l *Logins) ask(ctx context.Context, login message.Login, hash digest, p *proof) {
 	// Others wait for this answer, so it goes on if its own client hangs up.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), proofTimeout)
 	defer cancel()

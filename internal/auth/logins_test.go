@@ -12,8 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 )
 
 const loginTTL = 30 * time.Second
@@ -25,7 +25,7 @@ type fakeBroker struct {
 	asked    atomic.Int64
 }
 
-func (b *fakeBroker) verify(_ context.Context, login broker.Login) error {
+func (b *fakeBroker) verify(_ context.Context, login message.Login) error {
 	b.asked.Add(1)
 	time.Sleep(time.Millisecond)
 	switch {
@@ -61,7 +61,7 @@ func basic(user, password string) *http.Request {
 func TestALoginIsRememberedButOnlyWithItsPassword(t *testing.T) {
 	withLogins(t, func(t *testing.T, logins *Logins, b *fakeBroker) {
 		p := want(t, logins, basic("app", "right"), "")
-		if p.Caller.Name != "app" || *p.Caller.Login != (broker.Login{User: "app", Password: "right"}) || p.Restricted() {
+		if p.Caller.Name != "app" || *p.Caller.Login != (message.Login{User: "app", Password: "right"}) || p.Restricted() {
 			t.Errorf("got %+v", p)
 		}
 		want(t, logins, basic("app", "wrong"), failure.Unauthenticated)

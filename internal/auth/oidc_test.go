@@ -7,8 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/testkit/openid"
 	"stompgate/internal/testkit/tempfile"
 )
@@ -67,7 +67,7 @@ func TestEveryClaimIsChecked(t *testing.T) {
 func TestARememberedTokenStillExpiresAndFollowsTheRules(t *testing.T) {
 	issuer := openid.Start(t)
 	withOIDC(t, issuer, func(t *testing.T, o *OIDC) {
-		r, queue := bearer(issuer.Token(t, "app", openid.Claims{"exp": time.Now().Add(time.Minute).Unix()})), broker.Destination{Name: "a"}
+		r, queue := bearer(issuer.Token(t, "app", openid.Claims{"exp": time.Now().Add(time.Minute).Unix()})), message.Destination{Name: "a"}
 		if err := want(t, o, r, "").MaySend(queue); err != nil {
 			t.Fatal(err)
 		}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 )
 
 // rule gives grants to the callers whose names match. Rules only allow, so their order never matters.
@@ -76,7 +76,7 @@ func checkOneRule(names []string) error {
 }
 
 func (s *ruleSet) principal(name string) *Principal {
-	p := &Principal{Caller: broker.Caller{Name: name}, restricted: true}
+	p := &Principal{Caller: message.Caller{Name: name}, restricted: true}
 	for _, r := range s.rules {
 		if r.callers.matches(name) {
 			p.grants = append(p.grants, r.grants...)

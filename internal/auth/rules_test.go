@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 	"stompgate/internal/testkit/tempfile"
 )
 
@@ -40,42 +40,42 @@ func TestRulesAllowOnlyWhatTheySay(t *testing.T) {
 		target  any
 		allowed bool
 	}{
-		{"billing", broker.Source{Queue: "orders"}, true},
-		{"billing", broker.Source{Queue: "orders.dlq"}, true},
-		{"billing", broker.Source{Queue: "orders2"}, false},
-		{"billing", broker.Source{Queue: "Orders"}, false},
-		{"Billing", broker.Source{Queue: "orders"}, false},
-		{"billing", broker.Destination{Name: "orders"}, false},
-		{"billing", broker.Source{Topic: "orders", Subscription: "s"}, false},
-		{"billing", broker.Destination{Name: "invoices.eu"}, true},
-		{"billing", broker.Destination{Name: "invoices"}, false},
-		{"billing", broker.Destination{Name: "invoices.eu", Topic: true}, false},
-		{"billing", broker.Source{Queue: "invoices.eu"}, false},
-		{"billing", broker.Source{Topic: "prices", Subscription: "billing-1"}, true},
-		{"billing", broker.Source{Topic: "prices", Subscription: "audit"}, false},
-		{"billing", broker.Source{Topic: "prices:billing-", Subscription: "1"}, false},
-		{"billing", broker.Source{Queue: "prices:billing-1"}, false},
-		{"billing", broker.Source{Topic: "eu:rates", Subscription: "billing"}, true},
-		{"audit", broker.Source{Topic: "events.log", Subscription: "any"}, true},
-		{"audit", broker.Source{Queue: "events.log"}, false},
-		{"Jo Doe", broker.Destination{Name: "night shift"}, true},
-		{"ops-1", broker.Source{Queue: "prices:billing.dlq"}, true},
-		{"ops-1", broker.Source{Queue: "orders"}, false},
-		{"stranger", broker.Destination{Name: "events.log", Topic: true}, true},
-		{"stranger", broker.Destination{Name: "events.log"}, false},
+		{"billing", message.Source{Queue: "orders"}, true},
+		{"billing", message.Source{Queue: "orders.dlq"}, true},
+		{"billing", message.Source{Queue: "orders2"}, false},
+		{"billing", message.Source{Queue: "Orders"}, false},
+		{"Billing", message.Source{Queue: "orders"}, false},
+		{"billing", message.Destination{Name: "orders"}, false},
+		{"billing", message.Source{Topic: "orders", Subscription: "s"}, false},
+		{"billing", message.Destination{Name: "invoices.eu"}, true},
+		{"billing", message.Destination{Name: "invoices"}, false},
+		{"billing", message.Destination{Name: "invoices.eu", Topic: true}, false},
+		{"billing", message.Source{Queue: "invoices.eu"}, false},
+		{"billing", message.Source{Topic: "prices", Subscription: "billing-1"}, true},
+		{"billing", message.Source{Topic: "prices", Subscription: "audit"}, false},
+		{"billing", message.Source{Topic: "prices:billing-", Subscription: "1"}, false},
+		{"billing", message.Source{Queue: "prices:billing-1"}, false},
+		{"billing", message.Source{Topic: "eu:rates", Subscription: "billing"}, true},
+		{"audit", message.Source{Topic: "events.log", Subscription: "any"}, true},
+		{"audit", message.Source{Queue: "events.log"}, false},
+		{"Jo Doe", message.Destination{Name: "night shift"}, true},
+		{"ops-1", message.Source{Queue: "prices:billing.dlq"}, true},
+		{"ops-1", message.Source{Queue: "orders"}, false},
+		{"stranger", message.Destination{Name: "events.log", Topic: true}, true},
+		{"stranger", message.Destination{Name: "events.log"}, false},
 	} {
 		var err error
 		switch target := c.target.(type) {
-		case broker.Source:
+		case message.Source:
 			err = rules.principal(c.caller).MayReceive(target)
-		case broker.Destination:
+		case message.Destination:
 			err = rules.principal(c.caller).MaySend(target)
 		}
 		if (err == nil) != c.allowed {
 			t.Errorf("%s, %#v: allowed should be %v, got %v", c.caller, c.target, c.allowed, err)
 		}
 	}
-	if mustLoadRules(t, "# nothing yet\n").principal("billing").MaySend(broker.Destination{Name: "q"}) == nil {
+	if mustLoadRules(t, "# nothing yet\n").principal("billing").MaySend(message.Destination{Name: "q"}) == nil {
 		t.Error("a file with no rules allows a send")
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/testkit/tempfile"
 )
 
@@ -51,7 +51,7 @@ func TestAReloadTakesBothFilesOrNeither(t *testing.T) {
 	}
 	want(t, tokens, bearer(old), failure.Unauthenticated)
 	p := want(t, tokens, bearer(renewed), "")
-	if p.Caller.Name != "billing" || p.MaySend(broker.Destination{Name: "a"}) == nil || p.MaySend(broker.Destination{Name: "b"}) != nil {
+	if p.Caller.Name != "billing" || p.MaySend(message.Destination{Name: "a"}) == nil || p.MaySend(message.Destination{Name: "b"}) != nil {
 		t.Errorf("got %+v", p)
 	}
 }

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"stompgate/internal/auth"
-	"stompgate/internal/broker"
 	"stompgate/internal/guard"
 	"stompgate/internal/httpapi"
+	"stompgate/internal/message"
 	"stompgate/internal/observe"
 	"stompgate/internal/tlsconfig"
 )
@@ -83,7 +83,7 @@ func (g *gateway) newAuthenticator(ctx context.Context) (auth.Authenticator, err
 	switch f.Auth {
 	case authBroker:
 		// The broker is connected later, so that a slip in a file is reported without waiting for it.
-		verify := func(ctx context.Context, login broker.Login) error { return g.broker.VerifyLogin(ctx, login) }
+		verify := func(ctx context.Context, login message.Login) error { return g.broker.VerifyLogin(ctx, login) }
 		return loggedAuth{auth.NewLogins(auth.LoginConfig{Verify: verify, TTL: time.Duration(f.LoginTTL), Failures: failures})}, nil
 	case authToken:
 		tokens, err := auth.NewTokens(auth.TokenConfig{KeysFile: f.KeysFile, RulesFile: f.RulesFile, Failures: failures, Logger: g.logger})

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver/stompdriver"
 	"stompgate/internal/membroker"
 )
 
@@ -27,7 +27,7 @@ func (g *gateway) connectBroker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	g.broker, err = broker.Connect(ctx, broker.Config{
+	g.broker, err = stompdriver.Connect(ctx, stompdriver.Config{
 		Endpoints: endpoints, TLS: tlsConfig, CallersLogIn: f.Auth == authBroker, Dialect: f.Dialect, Version: f.StompVersion,
 		QueueType: f.QueueType, AssumeQueuesExist: f.AssumeQueuesExist, MaxGroupBytes: int(f.MaxGroupBytes),
 		HeartBeat: time.Duration(f.HeartBeat), CommitTimeout: time.Duration(f.CommitTimeout),
@@ -40,7 +40,7 @@ func (g *gateway) connectBroker(ctx context.Context) error {
 	return nil
 }
 
-func (g *gateway) startEmbedded(ctx context.Context) ([]broker.Endpoint, error) {
+func (g *gateway) startEmbedded(ctx context.Context) ([]stompdriver.Endpoint, error) {
 	embedded := membroker.New(membroker.Config{MaxBytes: int64(g.flags.EmbeddedMaxBytes), Logger: g.logger})
 	g.onClose(func() { _ = embedded.Close() })
 	if address := g.flags.EmbeddedListen; address != "" {
@@ -54,18 +54,18 @@ func (g *gateway) startEmbedded(ctx context.Context) ([]broker.Endpoint, error) 
 		g.embeddedAddress = listener.Addr().String()
 		g.goServe("the embedded broker", func() error { return embedded.Serve(listener) })
 	}
-	return []broker.Endpoint{{Dial: embedded.Dial}}, nil
+	return []stompdriver.Endpoint{{Dial: embedded.Dial}}, nil
 }
 
 // betweenURLs also takes a comma, but only before a scheme, because a password may hold one.
 var betweenURLs = regexp.MustCompile(`[\s,]+(stomp(?:\+tls)?://)`)
 
-func (f *flags) endpoints() ([]broker.Endpoint, error) {
-	var endpoints []broker.Endpoint
+func (f *flags) endpoints() ([]stompdriver.Endpoint, error) {
+	var endpoints []stompdriver.Endpoint
 	for _, given := range f.Broker {
 		// An empty one is refused too: an unset variable must not put durable messages in the embedded broker.
 		for url := range strings.SplitSeq(betweenURLs.ReplaceAllString(strings.TrimSpace(given), "\x00$1"), "\x00") {
-			endpoint, err := broker.ParseEndpoint(url)
+			endpoint, err := stompdriver.ParseEndpoint(url)
 			if err != nil {
 				return nil, fmt.Errorf("--broker: %w", err)
 			}
@@ -78,7 +78,7 @@ func (f *flags) endpoints() ([]broker.Endpoint, error) {
 	return endpoints, setPassword(endpoints, f.BrokerPasswordFile)
 }
 
-func setPassword(endpoints []broker.Endpoint, file string) error {
+func setPassword(endpoints []stompdriver.Endpoint, file string) error {
 	content, err := os.ReadFile(file)
 	if err != nil {
 		return fmt.Errorf("--broker-password-file: %w", err)

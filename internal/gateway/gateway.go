@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver/stompdriver"
 	"stompgate/internal/httpapi"
 	"stompgate/internal/observe"
 	"stompgate/internal/session"
@@ -88,8 +88,8 @@ type gateway struct {
 	logger *slog.Logger
 	pools  pools
 
-	endpoints    []broker.Endpoint
-	broker       *broker.Broker
+	endpoints    []stompdriver.Endpoint
+	broker       *stompdriver.Broker
 	sessions     *session.Manager
 	transactions *txn.Manager
 	api          *httpapi.API

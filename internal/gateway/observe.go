@@ -5,7 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
+	"stompgate/internal/message"
 	"stompgate/internal/observe"
 	"stompgate/internal/txn"
 )
@@ -23,11 +24,11 @@ func (g *gateway) startTracer(ctx context.Context) (err error) {
 	return err
 }
 
-func (g *gateway) stamp(ctx context.Context, message *broker.Message) {
-	observe.Stamp(ctx, message, g.flags.MaxHeaders, int(g.flags.MaxHeaderBytes))
+func (g *gateway) stamp(ctx context.Context, m *message.Message) {
+	observe.Stamp(ctx, m, g.flags.MaxHeaders, int(g.flags.MaxHeaderBytes))
 }
 
-func (g *gateway) countCommit(state txn.State, guarantee broker.Guarantee, took time.Duration) {
+func (g *gateway) countCommit(state txn.State, guarantee driver.Guarantee, took time.Duration) {
 	g.metrics.CountCommit(string(state), string(guarantee), took)
 }
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver/stompdriver"
 	"stompgate/internal/tlsconfig"
 )
 
@@ -26,12 +26,12 @@ func (g *gateway) serverTLS() (*tls.Config, error) {
 	return tlsconfig.Server(pair), nil
 }
 
-func (g *gateway) brokerTLS(endpoints []broker.Endpoint) (*tls.Config, error) {
+func (g *gateway) brokerTLS(endpoints []stompdriver.Endpoint) (*tls.Config, error) {
 	f := g.flags
 	for flag, given := range map[string]bool{
 		"--broker-ca-file": f.BrokerCAFile != "", "--broker-cert-file": f.BrokerCertFile != "", "--broker-skip-verify": f.BrokerSkipVerify,
 	} {
-		if given && slices.ContainsFunc(endpoints, func(e broker.Endpoint) bool { return !e.TLS }) {
+		if given && slices.ContainsFunc(endpoints, func(e stompdriver.Endpoint) bool { return !e.TLS }) {
 			return nil, fmt.Errorf("%s needs a stomp+tls:// URL in every --broker", flag)
 		}
 	}

@@ -14,8 +14,9 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"stompgate/internal/auth"
-	"stompgate/internal/broker"
+	"stompgate/internal/driver/stompdriver"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/quota"
 	"stompgate/internal/session"
 	"stompgate/internal/txn"
@@ -23,7 +24,7 @@ import (
 
 // Config is what the API serves. Metrics, Middleware and Stamp are optional.
 type Config struct {
-	Broker       *broker.Broker
+	Broker       *stompdriver.Broker
 	Sessions     *session.Manager
 	Transactions *txn.Manager
 	Auth         auth.Authenticator
@@ -36,7 +37,7 @@ type Config struct {
 	// Middleware runs inside the router, also for a 404 or a 405, so the route's pattern is known when it returns.
 	Middleware []func(http.Handler) http.Handler
 	// Stamp may add headers to a message that is about to be sent.
-	Stamp  func(context.Context, *broker.Message)
+	Stamp  func(context.Context, *message.Message)
 	Logger *slog.Logger
 }
 

@@ -3,8 +3,8 @@ package httpapi
 import (
 	"testing"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 )
 
@@ -27,7 +27,7 @@ func TestAttribute(t *testing.T) {
 		{`[1]`, "keys", string(failure.AttributeNotFound)},
 		{"\xff", "encoding", `"base64"`},
 	} {
-		d := session.Delivery{State: "RECEIVED", HasBody: true, Message: broker.Message{Body: []byte(test.body)}}
+		d := session.Delivery{State: "RECEIVED", HasBody: true, Message: message.Message{Body: []byte(test.body)}}
 		value, err := attribute(d, test.name)
 		if got := string(value) + string(failure.CodeOf(err)); got != test.want {
 			t.Errorf("%s of %s: got %s, want %s", test.name, test.body, got, test.want)

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 )
 
@@ -45,9 +45,9 @@ func BenchmarkEncodeDelivery(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			d := session.Delivery{
-				ID: "d_0123456789abcdefghijklmnopqrst", Source: broker.Source{Queue: "orders"}, State: "RECEIVED", Attempt: 1,
+				ID: "d_0123456789abcdefghijklmnopqrst", Source: message.Source{Queue: "orders"}, State: "RECEIVED", Attempt: 1,
 				LeaseExpiresAt: time.Now(), HasBody: true,
-				Message: broker.Message{ID: "0c0ffee0-0000-4000-8000-000000000000", ContentType: "application/json", Body: []byte(body)},
+				Message: message.Message{ID: "0c0ffee0-0000-4000-8000-000000000000", ContentType: "application/json", Body: []byte(body)},
 			}
 			var encoded []byte
 			b.SetBytes(int64(len(body)))

@@ -5,8 +5,8 @@ import (
 	"runtime/debug"
 
 	"stompgate/internal/auth"
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/txn"
 )
 
@@ -82,7 +82,7 @@ func (c *call) finish() {
 	}
 }
 
-func (c *call) caller() broker.Caller { return c.who.Caller }
+func (c *call) caller() message.Caller { return c.who.Caller }
 
 // about passes on an answer of the core, noting the transaction that a problem is to embed.
 func (c *call) about(tx *txn.Transaction, err error) error {

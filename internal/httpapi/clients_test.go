@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 	"stompgate/internal/quota"
 )
 
@@ -75,7 +75,7 @@ func TestABodyIsCountedUntilItsCommitEnds(t *testing.T) {
 	const size = 100_000
 	var whileSending atomic.Int64
 	g := startGateway(t, func(a *API) {
-		a.Stamp = func(context.Context, *broker.Message) { whileSending.Store(a.RequestBytes.Used()) }
+		a.Stamp = func(context.Context, *message.Message) { whileSending.Store(a.RequestBytes.Used()) }
 	})
 	g.post(sendPath, strings.Repeat("x", size)).want(200)
 	if during, after := whileSending.Load(), g.RequestBytes.Used(); during != size || after != 0 {

@@ -17,8 +17,9 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"stompgate/api"
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 	"stompgate/internal/txn"
 )
@@ -84,24 +85,24 @@ func TestDecoderTakesExactlyTheDocumentedFields(t *testing.T) {
 
 func TestEncodersWriteExactlyTheDocumentedFields(t *testing.T) {
 	at := time.Date(2030, 1, 2, 15, 4, 5, 678_900_000, time.FixedZone("", 3600))
-	delivery := func(from broker.Source) []byte {
+	delivery := func(from message.Source) []byte {
 		return appendDelivery(nil, &session.Delivery{
 			ID: "d", Source: from, State: "RECEIVED", Transaction: "t", Attempt: 1, LeaseExpiresAt: at, HasBody: true,
-			Message: broker.Message{ID: "m", ContentType: "a/b", CorrelationID: "c", ReplyTo: "r", HasPriority: true,
-				Headers: []broker.Header{{Name: "a\"", Value: "\n"}, {Name: "b", Value: "\xff"}}},
+			Message: message.Message{ID: "m", ContentType: "a/b", CorrelationID: "c", ReplyTo: "r", HasPriority: true,
+				Headers: []message.Header{{Name: "a\"", Value: "\n"}, {Name: "b", Value: "\xff"}}},
 		})
 	}
 	tx := &txn.Transaction{
-		ID: "t", State: "COMMITTED", Guarantee: broker.Atomic, Reason: "r", CreatedAt: at, ExpiresAt: at, Unsettled: []string{"a", "b"},
+		ID: "t", State: "COMMITTED", Guarantee: driver.Atomic, Reason: "r", CreatedAt: at, ExpiresAt: at, Unsettled: []string{"a", "b"},
 		Operations: []txn.Summary{
 			{Kind: txn.Nack, Delivery: "d", Delay: time.Second, Reason: "r"},
-			{Kind: txn.Send, To: broker.Destination{Name: "q"}, MessageID: "m"},
-			{Kind: txn.Send, To: broker.Destination{Name: "t", Topic: true}, Copy: "d"},
+			{Kind: txn.Send, To: message.Destination{Name: "q"}, MessageID: "m"},
+			{Kind: txn.Send, To: message.Destination{Name: "t", Topic: true}, Copy: "d"},
 		},
 	}
 	schemas := loadSpec(t).Components.Schemas
 	for name, documents := range map[string][][]byte{
-		"Delivery":         {delivery(broker.Source{Queue: "q"}), delivery(broker.Source{Topic: "t", Subscription: "s"})},
+		"Delivery":         {delivery(message.Source{Queue: "q"}), delivery(message.Source{Topic: "t", Subscription: "s"})},
 		"Transaction":      {appendTransaction(nil, tx)},
 		"OperationSummary": {appendSummary(nil, &tx.Operations[0]), appendSummary(nil, &tx.Operations[1]), appendSummary(nil, &tx.Operations[2])},
 		"Problem":          {appendProblem(nil, failure.At(0, invalid("x")), problemExtras{transaction: tx, moved: new(0)})},

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/txn"
 )
 
@@ -59,7 +60,7 @@ func (d *decoder) requestField(request *transactionRequest, field fieldSet) {
 	case fieldTimeout:
 		request.timeout = d.durationField(field, d.bounds.leaseRange())
 	case fieldRequire:
-		if request.requireAtomic = string(d.textField(field)) == string(broker.Atomic); !request.requireAtomic {
+		if request.requireAtomic = string(d.textField(field)) == string(driver.Atomic); !request.requireAtomic {
 			d.fail(invalid(`field "require" can only be "atomic"`))
 		}
 	case fieldCommit:
@@ -142,7 +143,7 @@ func (d *decoder) operationField(op *txn.Operation, field fieldSet) {
 		if name := d.textField(field); string(name) != d.lastName {
 			d.lastName = string(name)
 		}
-		op.To = broker.Destination{Name: d.lastName, Topic: field == fieldTopic}
+		op.To = message.Destination{Name: d.lastName, Topic: field == fieldTopic}
 	case fieldCopy:
 		op.Copy = d.nameField(field)
 	default:
@@ -150,7 +151,7 @@ func (d *decoder) operationField(op *txn.Operation, field fieldSet) {
 	}
 }
 
-func (d *decoder) messageField(m *broker.Message, field fieldSet) {
+func (d *decoder) messageField(m *message.Message, field fieldSet) {
 	switch field {
 	case fieldBody:
 		if d.peek() != '"' {
@@ -199,24 +200,24 @@ func (d *decoder) encoding() bool {
 }
 
 // headers is not nil for {}, which replaces a copy's headers with none.
-func (d *decoder) headers() []broker.Header {
+func (d *decoder) headers() []message.Header {
 	if d.peek() != '{' {
 		d.mustBe(fieldHeaders, "an object whose values are strings")
 		return nil
 	}
-	headers := []broker.Header{}
+	headers := []message.Header{}
 	for more := d.enter('}'); more; more = d.more('}') {
 		name := string(d.key())
 		switch {
 		case len(headers) == d.bounds.Headers+uncountedHeaders:
 			d.fail(tooManyHeaders(d.bounds))
-		case slices.ContainsFunc(headers, func(h broker.Header) bool { return h.Name == name }):
+		case slices.ContainsFunc(headers, func(h message.Header) bool { return h.Name == name }):
 			d.fail(repeatedHeader(name))
 		case d.peek() != '"':
 			d.value()
 			d.fail(failure.New(failure.InvalidHeader, "the value of header %s must be a string; put it in quotes", quoted(name)))
 		default:
-			headers = append(headers, broker.Header{Name: name, Value: string(d.text())})
+			headers = append(headers, message.Header{Name: name, Value: string(d.text())})
 		}
 	}
 	return headers

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/txn"
 )
 
@@ -15,12 +15,12 @@ func oneOperation(members string) string { return `{"operations":[{` + members +
 
 func oneSend(members string) string { return oneOperation(`"op":"send","queue":"q",` + members) }
 
-func sendOf(m broker.Message) txn.Operation {
-	return txn.Operation{Kind: txn.Send, To: broker.Destination{Name: "q"}, Message: m}
+func sendOf(m message.Message) txn.Operation {
+	return txn.Operation{Kind: txn.Send, To: message.Destination{Name: "q"}, Message: m}
 }
 
-func jsonMessage(body string) broker.Message {
-	return broker.Message{ContentType: "application/json", Body: []byte(body)}
+func jsonMessage(body string) message.Message {
+	return message.Message{ContentType: "application/json", Body: []byte(body)}
 }
 
 var goodOperations = []struct {
@@ -31,23 +31,23 @@ var goodOperations = []struct {
 	{oneOperation(`"delivery":"d","\u006fp":"ack","queue":null`), txn.Operation{Kind: txn.Ack, Delivery: "d"}},
 	{oneOperation(`"op":"nack","delivery":"d","delay":1.5`), txn.Operation{Kind: txn.Nack, Delivery: "d", Delay: 1500 * time.Millisecond}},
 	{oneOperation(`"op":"nack","delivery":"d","requeue":false,"reason":"é"`), txn.Operation{Kind: txn.Nack, Delivery: "d", Reject: true, Reason: "é"}},
-	{oneSend(`"body":""`), sendOf(broker.Message{Body: []byte{}})},
-	{oneSend(`"body":"a\u0000\n\"\\\/\ud83d\ude00\ufffd€"`), sendOf(broker.Message{Body: []byte("a\x00\n\"\\/😀\ufffd€")})},
-	{oneSend(`"encoding":"base64","body":"\/\/4=\n"`), sendOf(broker.Message{Body: []byte{0xff, 0xfe}})},
-	{oneSend(`"body":"","priority":3.0`), sendOf(broker.Message{Body: []byte{}, Priority: 3, HasPriority: true})},
+	{oneSend(`"body":""`), sendOf(message.Message{Body: []byte{}})},
+	{oneSend(`"body":"a\u0000\n\"\\\/\ud83d\ude00\ufffd€"`), sendOf(message.Message{Body: []byte("a\x00\n\"\\/😀\ufffd€")})},
+	{oneSend(`"encoding":"base64","body":"\/\/4=\n"`), sendOf(message.Message{Body: []byte{0xff, 0xfe}})},
+	{oneSend(`"body":"","priority":3.0`), sendOf(message.Message{Body: []byte{}, Priority: 3, HasPriority: true})},
 	{oneSend(`"json":null`), sendOf(jsonMessage(`null`))},
 	{oneSend(`"json": { "id":9007199254740993, "p":1.10,"s":"<&>","s":"\ud800" } `), sendOf(jsonMessage(`{ "id":9007199254740993, "p":1.10,"s":"<&>","s":"\ud800" }`))},
-	{oneSend(`"content_type":"a/b+json","json":[]`), sendOf(broker.Message{ContentType: "a/b+json", Body: []byte(`[]`)})},
+	{oneSend(`"content_type":"a/b+json","json":[]`), sendOf(message.Message{ContentType: "a/b+json", Body: []byte(`[]`)})},
 	{
 		oneSend(`"body":"x","headers":{"A":"","a":"b:c"},"message_id":"m","correlation_id":"c","reply_to":"r","priority":0,"ttl":"1m"`),
-		sendOf(broker.Message{
+		sendOf(message.Message{
 			ID: "m", CorrelationID: "c", ReplyTo: "r", HasPriority: true, TTL: time.Minute, Body: []byte("x"),
-			Headers: []broker.Header{{Name: "A"}, {Name: "a", Value: "b:c"}},
+			Headers: []message.Header{{Name: "A"}, {Name: "a", Value: "b:c"}},
 		}),
 	},
 	{
 		oneOperation(`"op":"send","topic":"t","copy":"d","headers":{}`),
-		txn.Operation{Kind: txn.Send, To: broker.Destination{Name: "t", Topic: true}, Copy: "d", Message: broker.Message{Headers: []broker.Header{}}},
+		txn.Operation{Kind: txn.Send, To: message.Destination{Name: "t", Topic: true}, Copy: "d", Message: message.Message{Headers: []message.Header{}}},
 	},
 }
 

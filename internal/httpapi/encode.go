@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 	"stompgate/internal/txn"
 )
@@ -47,7 +47,7 @@ func appendBody(b, body []byte) []byte {
 }
 
 // appendSource appends the members that name a source, with no comma before or after.
-func appendSource(b []byte, source broker.Source) []byte {
+func appendSource(b []byte, source message.Source) []byte {
 	if !source.IsSubscription() {
 		return appendString(append(b, `"queue":`...), source.Queue)
 	}

@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"strings"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/txn"
 )
 
@@ -14,7 +14,7 @@ const longestKey = 255
 
 // fingerprint tells a repeat of this request from another. The order of parameters and headers does not count,
 // nor does any header that is not part of the message. raw is the message of a raw send, or nil.
-func (c *call) fingerprint(raw *broker.Message, body []byte) txn.Fingerprint {
+func (c *call) fingerprint(raw *message.Message, body []byte) txn.Fingerprint {
 	buf := newBuffer()
 	defer buf.free()
 	add := func(part string) {

@@ -19,7 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"stompgate/internal/auth"
-	"stompgate/internal/broker"
+	"stompgate/internal/driver/stompdriver"
 	"stompgate/internal/ids"
 	"stompgate/internal/membroker"
 	"stompgate/internal/quota"
@@ -77,8 +77,8 @@ func newAPI(tb testing.TB) (*API, *link) {
 	pool := func() *quota.Pool { return quota.New(256<<20, 100) }
 	way := &link{broker: membroker.New(membroker.Config{Logger: logger})}
 	tb.Cleanup(func() { way.broker.Close() })
-	driver, err := broker.Connect(tb.Context(), broker.Config{
-		Endpoints: []broker.Endpoint{{Dial: way.dial}}, CommitTimeout: patience, Connections: pool(), Logger: logger,
+	driver, err := stompdriver.Connect(tb.Context(), stompdriver.Config{
+		Endpoints: []stompdriver.Endpoint{{Dial: way.dial}}, CommitTimeout: patience, Connections: pool(), Logger: logger,
 	})
 	if err != nil {
 		tb.Fatal(err)

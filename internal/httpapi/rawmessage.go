@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 )
 
@@ -25,8 +25,8 @@ const (
 var sandbox = []string{"sandbox; default-src 'none'"}
 
 // readMessageHeaders returns the Message-Header-* headers of a request, sorted by name.
-func readMessageHeaders(header http.Header, bounds *Bounds) ([]broker.Header, error) {
-	var headers []broker.Header
+func readMessageHeaders(header http.Header, bounds *Bounds) ([]message.Header, error) {
+	var headers []message.Header
 	for key, values := range header {
 		name, ok := strings.CutPrefix(key, messageHeaderPrefix)
 		switch {
@@ -39,9 +39,9 @@ func readMessageHeaders(header http.Header, bounds *Bounds) ([]broker.Header, er
 		case len(headers) == bounds.Headers+uncountedHeaders:
 			return nil, tooManyHeaders(bounds)
 		}
-		headers = append(headers, broker.Header{Name: strings.ToLower(name), Value: values[0]})
+		headers = append(headers, message.Header{Name: strings.ToLower(name), Value: values[0]})
 	}
-	slices.SortFunc(headers, func(a, b broker.Header) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(headers, func(a, b message.Header) int { return cmp.Compare(a.Name, b.Name) })
 	return headers, nil
 }
 
@@ -68,7 +68,7 @@ func (c *call) sendRaw(d *session.Delivery) error {
 }
 
 // writeMessageHeaders leaves out, and counts, whatever HTTP would change on the way.
-func writeMessageHeaders(header http.Header, m *broker.Message) {
+func writeMessageHeaders(header http.Header, m *message.Message) {
 	omitted := 0
 	carry := func(name, value string) {
 		name = http.CanonicalHeaderKey(name)
@@ -79,7 +79,7 @@ func writeMessageHeaders(header http.Header, m *broker.Message) {
 		}
 		header[name] = []string{value}
 	}
-	for _, own := range [...]broker.Header{
+	for _, own := range [...]message.Header{
 		{Name: "Content-Type", Value: m.ContentType}, {Name: "Message-Id", Value: m.ID},
 		{Name: "Correlation-Id", Value: m.CorrelationID}, {Name: "Reply-To", Value: m.ReplyTo},
 	} {

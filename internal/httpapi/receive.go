@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"net/http"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 	"stompgate/internal/txn"
 )
@@ -17,25 +17,25 @@ var (
 
 // Receive implements ServerInterface.
 func (a *API) Receive(w http.ResponseWriter, r *http.Request, queue string) {
-	a.serve(w, r, receiveRoute, func(c *call) error { return c.receive(broker.Source{Queue: queue}) })
+	a.serve(w, r, receiveRoute, func(c *call) error { return c.receive(message.Source{Queue: queue}) })
 }
 
 // ReceiveFromSubscription implements ServerInterface.
 func (a *API) ReceiveFromSubscription(w http.ResponseWriter, r *http.Request, topic, name string) {
-	a.serve(w, r, receiveRoute, func(c *call) error { return c.receive(broker.Source{Topic: topic, Subscription: name}) })
+	a.serve(w, r, receiveRoute, func(c *call) error { return c.receive(message.Source{Topic: topic, Subscription: name}) })
 }
 
 // ReceiveRaw implements ServerInterface.
 func (a *API) ReceiveRaw(w http.ResponseWriter, r *http.Request, queue string) {
-	a.serve(w, r, nextRoute, func(c *call) error { return c.next(broker.Source{Queue: queue}) })
+	a.serve(w, r, nextRoute, func(c *call) error { return c.next(message.Source{Queue: queue}) })
 }
 
 // ReceiveRawFromSubscription implements ServerInterface.
 func (a *API) ReceiveRawFromSubscription(w http.ResponseWriter, r *http.Request, topic, name string) {
-	a.serve(w, r, nextRoute, func(c *call) error { return c.next(broker.Source{Topic: topic, Subscription: name}) })
+	a.serve(w, r, nextRoute, func(c *call) error { return c.next(message.Source{Topic: topic, Subscription: name}) })
 }
 
-func (c *call) receive(from broker.Source) error {
+func (c *call) receive(from message.Source) error {
 	deliveries, err := c.lease(from)
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func (c *call) sendDeliveries(deliveries []session.Delivery) error {
 	return c.send(buf.b)
 }
 
-func (c *call) next(from broker.Source) error {
+func (c *call) next(from message.Source) error {
 	deliveries, err := c.lease(from)
 	switch {
 	case err != nil:
@@ -86,7 +86,7 @@ func (c *call) next(from broker.Source) error {
 	return nil
 }
 
-func (c *call) lease(from broker.Source) ([]session.Delivery, error) {
+func (c *call) lease(from message.Source) ([]session.Delivery, error) {
 	request, err := c.receiveRequest(from)
 	if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (c *call) lease(from broker.Source) ([]session.Delivery, error) {
 	return deliveries, c.about(tx, err)
 }
 
-func (c *call) receiveRequest(from broker.Source) (session.Request, error) {
+func (c *call) receiveRequest(from message.Source) (session.Request, error) {
 	q, bounds := &c.query, &c.api.Bounds
 	request := session.Request{
 		Source: from,
@@ -132,7 +132,7 @@ func (c *call) move(from string) error {
 	if to == "" {
 		return invalid(`query parameter "to" is missing; it is the queue to move the messages to`)
 	}
-	if err := cmp.Or(c.query.err, c.who.MayReceive(broker.Source{Queue: from}), c.who.MaySend(broker.Destination{Name: to})); err != nil {
+	if err := cmp.Or(c.query.err, c.who.MayReceive(message.Source{Queue: from}), c.who.MaySend(message.Destination{Name: to})); err != nil {
 		return err
 	}
 	moved, err := c.api.Transactions.Move(c.r.Context(), c.caller(), from, to, limit)

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"stompgate/internal/auth"
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 )
 
 var errClientGone = failure.New(failure.RequestTimeout, "the client closed its connection before the answer")
@@ -56,7 +56,7 @@ func (a *API) refuseUnrouted(w http.ResponseWriter, r *http.Request, err error) 
 }
 
 // tellTransactions keeps a transaction that lacks this request's work from committing the rest.
-func (c *call) tellTransactions(caller broker.Caller) {
+func (c *call) tellTransactions(caller message.Caller) {
 	for _, id := range c.addsTo() {
 		c.api.Transactions.NoteRefusal(caller, id)
 	}

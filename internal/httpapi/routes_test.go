@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 )
 
 func TestANameInThePathIsDecodedExactlyOnce(t *testing.T) {
@@ -126,9 +126,9 @@ func TestAKeyCanStandInForATransactionsID(t *testing.T) {
 func TestOnlyTheSameRequestIsARepeat(t *testing.T) {
 	stamps := 0
 	g := startGateway(t, func(a *API) {
-		a.Stamp = func(_ context.Context, m *broker.Message) { // as a trace does, it differs on each try
+		a.Stamp = func(_ context.Context, m *message.Message) { // as a trace does, it differs on each try
 			stamps++
-			m.Headers = append(m.Headers, broker.Header{Name: "stamp", Value: strconv.Itoa(stamps)})
+			m.Headers = append(m.Headers, message.Header{Name: "stamp", Value: strconv.Itoa(stamps)})
 		}
 	})
 	send := func(path, body string, headers ...string) reply {
@@ -196,7 +196,7 @@ func TestAnAnswerOfManyPiecesIsWhole(t *testing.T) {
 }
 
 func TestAPanicIsAProblemAndEndsTheRequest(t *testing.T) {
-	g := startGateway(t, func(a *API) { a.Stamp = func(context.Context, *broker.Message) { panic("a secret") } })
+	g := startGateway(t, func(a *API) { a.Stamp = func(context.Context, *message.Message) { panic("a secret") } })
 	if answer := g.post("/v1/queues/q/messages", "m").want(500); strings.Contains(answer.body, "secret") {
 		t.Errorf("the cause reached the client: %s", answer.body)
 	}

@@ -3,7 +3,7 @@ package httpapi
 import (
 	"net/http"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 	"stompgate/internal/txn"
 )
 
@@ -15,15 +15,15 @@ var sendRoute = route{
 
 // SendToQueue implements ServerInterface.
 func (a *API) SendToQueue(w http.ResponseWriter, r *http.Request, queue string) {
-	a.serve(w, r, sendRoute, func(c *call) error { return c.sendTo(broker.Destination{Name: queue}) })
+	a.serve(w, r, sendRoute, func(c *call) error { return c.sendTo(message.Destination{Name: queue}) })
 }
 
 // SendToTopic implements ServerInterface.
 func (a *API) SendToTopic(w http.ResponseWriter, r *http.Request, topic string) {
-	a.serve(w, r, sendRoute, func(c *call) error { return c.sendTo(broker.Destination{Name: topic, Topic: true}) })
+	a.serve(w, r, sendRoute, func(c *call) error { return c.sendTo(message.Destination{Name: topic, Topic: true}) })
 }
 
-func (c *call) sendTo(to broker.Destination) error {
+func (c *call) sendTo(to message.Destination) error {
 	if err := c.who.MaySend(to); err != nil {
 		return err
 	}
@@ -63,9 +63,9 @@ func (c *call) sendTo(to broker.Destination) error {
 }
 
 // readRawMessage reads the body last, so that a fault elsewhere is reported without waiting for it.
-func (c *call) readRawMessage() (broker.Message, error) {
+func (c *call) readRawMessage() (message.Message, error) {
 	q, bounds := &c.query, &c.api.Bounds
-	m := broker.Message{
+	m := message.Message{
 		ID:            q.text("message_id"),
 		ContentType:   c.r.Header.Get("Content-Type"),
 		CorrelationID: q.text("correlation_id"),

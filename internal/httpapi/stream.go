@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"time"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 )
 
@@ -20,23 +20,23 @@ var streamRoute = route{query: []string{"max", "lease"}}
 
 // Stream implements ServerInterface.
 func (a *API) Stream(w http.ResponseWriter, r *http.Request, queue string) {
-	a.serve(w, r, streamRoute, func(c *call) error { return c.stream(broker.Source{Queue: queue}) })
+	a.serve(w, r, streamRoute, func(c *call) error { return c.stream(message.Source{Queue: queue}) })
 }
 
 // StreamSubscription implements ServerInterface.
 func (a *API) StreamSubscription(w http.ResponseWriter, r *http.Request, topic, name string) {
-	a.serve(w, r, streamRoute, func(c *call) error { return c.stream(broker.Source{Topic: topic, Subscription: name}) })
+	a.serve(w, r, streamRoute, func(c *call) error { return c.stream(message.Source{Topic: topic, Subscription: name}) })
 }
 
 // eventStream is an answer made of server-sent events.
 type eventStream struct {
 	*call
-	source    broker.Source
+	source    message.Source
 	leases    *session.Stream
 	lastWrite time.Time
 }
 
-func (c *call) stream(from broker.Source) error {
+func (c *call) stream(from message.Source) error {
 	request, err := c.receiveRequest(from)
 	if err != nil {
 		return err

@@ -4,21 +4,21 @@ import (
 	"context"
 	"net/http"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 )
 
 // CreateSubscription implements ServerInterface.
 func (a *API) CreateSubscription(w http.ResponseWriter, r *http.Request, topic, name string) {
-	a.changeSubscription(w, r, broker.Source{Topic: topic, Subscription: name}, a.Sessions.CreateSubscription)
+	a.changeSubscription(w, r, message.Source{Topic: topic, Subscription: name}, a.Sessions.CreateSubscription)
 }
 
 // DeleteSubscription implements ServerInterface.
 func (a *API) DeleteSubscription(w http.ResponseWriter, r *http.Request, topic, name string) {
-	a.changeSubscription(w, r, broker.Source{Topic: topic, Subscription: name}, a.Sessions.DeleteSubscription)
+	a.changeSubscription(w, r, message.Source{Topic: topic, Subscription: name}, a.Sessions.DeleteSubscription)
 }
 
-func (a *API) changeSubscription(w http.ResponseWriter, r *http.Request, source broker.Source,
-	change func(context.Context, broker.Caller, broker.Source) error,
+func (a *API) changeSubscription(w http.ResponseWriter, r *http.Request, source message.Source,
+	change func(context.Context, message.Caller, message.Source) error,
 ) {
 	a.serve(w, r, route{}, func(c *call) error {
 		if err := c.who.MayReceive(source); err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/go-chi/chi/v5"
 	"go.uber.org/goleak"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 )
 
 const traceparent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
@@ -133,9 +133,9 @@ func TestAFloodOfRefusalsIsRationedButUnknownOutcomesAreNot(t *testing.T) {
 }
 
 func TestStamp(t *testing.T) {
-	type headers = []broker.Header
-	parent, state := broker.Header{Name: "traceparent", Value: traceparent}, broker.Header{Name: "tracestate", Value: "a=1"}
-	own, other := broker.Header{Name: "TraceParent", Value: "own"}, broker.Header{Name: "k", Value: "v"}
+	type headers = []message.Header
+	parent, state := message.Header{Name: "traceparent", Value: traceparent}, message.Header{Name: "tracestate", Value: "a=1"}
+	own, other := message.Header{Name: "TraceParent", Value: "own"}, message.Header{Name: "k", Value: "v"}
 	for name, c := range map[string]struct {
 		traceparent   string
 		before, after headers
@@ -147,7 +147,7 @@ func TestStamp(t *testing.T) {
 		"room for only one":   {traceparent, headers{other}, headers{other, parent}},
 		"no room for any one": {traceparent, headers{other, other}, headers{other, other}},
 	} {
-		message := broker.Message{Headers: c.before}
+		message := message.Message{Headers: c.before}
 		f := newFixture(func(_ http.ResponseWriter, r *http.Request) { Stamp(r.Context(), &message, 2, 100) })
 		f.send("Traceparent", c.traceparent, "Tracestate", state.Value)
 		if !slices.Equal(message.Headers, c.after) {

@@ -13,8 +13,8 @@ import (
 	"github.com/go-chi/chi/v5"
 	"go.opentelemetry.io/otel/trace"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 )
 
 const (
@@ -46,7 +46,7 @@ type exchange struct {
 	caller  string
 	span    trace.SpanContext
 	// stamp is the trace headers for its messages, made on first use.
-	stamp []broker.Header
+	stamp []message.Header
 }
 
 type exchangeKey struct{}

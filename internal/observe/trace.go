@@ -16,7 +16,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 )
 
 const (
@@ -107,27 +107,27 @@ func endSpan(span trace.Span, r *http.Request, e *exchange, labels requestLabels
 
 // Stamp gives a message its request's trace context, unless it has its own.
 // Tracing never makes a send fail, so headers that would pass the limits are left out.
-func Stamp(ctx context.Context, message *broker.Message, maxHeaders, maxHeaderBytes int) {
+func Stamp(ctx context.Context, m *message.Message, maxHeaders, maxHeaderBytes int) {
 	e := exchangeOf(ctx)
-	if e == nil || !e.span.IsValid() || slices.ContainsFunc(message.Headers, isTraceHeader) {
+	if e == nil || !e.span.IsValid() || slices.ContainsFunc(m.Headers, isTraceHeader) {
 		return
 	}
 	if e.stamp == nil {
 		carrier := propagation.MapCarrier{}
 		propagation.TraceContext{}.Inject(trace.ContextWithSpanContext(ctx, e.span), carrier)
-		e.stamp = []broker.Header{{Name: traceparentHeader, Value: carrier[traceparentHeader]}}
+		e.stamp = []message.Header{{Name: traceparentHeader, Value: carrier[traceparentHeader]}}
 		if state := carrier[tracestateHeader]; state != "" && len(state) <= maxTracestateBytes {
-			e.stamp = append(e.stamp, broker.Header{Name: tracestateHeader, Value: state})
+			e.stamp = append(e.stamp, message.Header{Name: tracestateHeader, Value: state})
 		}
 	}
 	for _, header := range e.stamp {
-		if len(message.Headers) >= maxHeaders || len(header.Name)+len(header.Value) > maxHeaderBytes {
+		if len(m.Headers) >= maxHeaders || len(header.Name)+len(header.Value) > maxHeaderBytes {
 			return
 		}
-		message.Headers = append(slices.Clip(message.Headers), header)
+		m.Headers = append(slices.Clip(m.Headers), header)
 	}
 }
 
-func isTraceHeader(h broker.Header) bool {
+func isTraceHeader(h message.Header) bool {
 	return strings.EqualFold(h.Name, traceparentHeader) || strings.EqualFold(h.Name, tracestateHeader)
 }

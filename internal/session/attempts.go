@@ -4,8 +4,9 @@ import (
 	"hash/maphash"
 	"time"
 
-	"stompgate/internal/broker"
-	"stompgate/internal/kept"
+	"stompgate/internal/driver"
+	"stompgate/internal/message"
+	"stompgate/internal/ttlmap"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 // kills its worker would start afresh in each session and never be dead-lettered.
 type attemptTable struct {
 	seed  maphash.Seed
-	table *kept.Table[uint64, attemptRecord]
+	table *ttlmap.Table[uint64, attemptRecord]
 }
 
 type attemptRecord struct {
@@ -30,14 +31,14 @@ type attemptRecord struct {
 func newAttemptTable() *attemptTable {
 	return &attemptTable{
 		seed:  maphash.MakeSeed(),
-		table: kept.New(kept.Config[uint64, attemptRecord]{Retention: attemptsRetention, MaxWeight: attemptsKept}),
+		table: ttlmap.New(ttlmap.Config[uint64, attemptRecord]{Retention: attemptsRetention, MaxWeight: attemptsKept}),
 	}
 }
 
 // key includes the body, for messages that have no lasting id, or that share one.
-func (t *attemptTable) key(from broker.Source, h *held) uint64 {
+func (t *attemptTable) key(from message.Source, h *held) uint64 {
 	type identity struct {
-		from broker.Source
+		from message.Source
 		id   string
 		body uint64
 	}
@@ -45,7 +46,7 @@ func (t *attemptTable) key(from broker.Source, h *held) uint64 {
 }
 
 // recall moves what is known of a message that has just arrived out of the table and into it.
-func (t *attemptTable) recall(from broker.Source, h *held) *held {
+func (t *attemptTable) recall(from message.Source, h *held) *held {
 	if !h.New {
 		h.before, _ = t.table.Take(t.key(from, h))
 		h.before.used = max(h.before.used, h.EarlierDeliveries-h.before.unleased)
@@ -55,7 +56,7 @@ func (t *attemptTable) recall(from broker.Source, h *held) *held {
 }
 
 // gaveBack notes a message that goes back with its session's end.
-func (t *attemptTable) gaveBack(from broker.Source, h *held, traits broker.Traits) {
+func (t *attemptTable) gaveBack(from message.Source, h *held, traits driver.Traits) {
 	record := attemptRecord{used: h.attempts, unleased: h.before.unleased, spared: h.spared}
 	if h.attempts == h.before.used && traits.CountsDeliveries {
 		record.unleased++
@@ -63,7 +64,7 @@ func (t *attemptTable) gaveBack(from broker.Source, h *held, traits broker.Trait
 	t.note(from, h, record)
 }
 
-func (t *attemptTable) note(from broker.Source, h *held, record attemptRecord) {
+func (t *attemptTable) note(from message.Source, h *held, record attemptRecord) {
 	if key := t.key(from, h); record == (attemptRecord{}) {
 		t.table.Take(key)
 	} else {

@@ -4,8 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 )
 
 // minAckTime is what acks still get when their sends used up the commit's time.
@@ -14,7 +15,7 @@ const minAckTime = 2 * time.Second
 // Step is the settlement that a Lease is held with, or else a Send.
 type Step struct {
 	Lease *Lease
-	Send  *broker.Send
+	Send  *message.Send
 	// Operation is the index to blame if the step fails.
 	Operation int
 }
@@ -30,11 +31,11 @@ type Plan struct {
 // commit is a Plan on its way to the broker.
 type commit struct {
 	manager *Manager
-	caller  broker.Caller
+	caller  message.Caller
 	id      string
 	atomic  bool // the broker can do it all in one transaction, on at most one session
 
-	steps    []broker.Step
+	steps    []driver.Step
 	stepOn   []*session // for each step, nil for a send
 	sessions []*session // those that have a step
 	sends    int
@@ -46,7 +47,7 @@ type commit struct {
 //
 // After nil the owner holds nothing, and unsettled names the deliveries whose acks failed after the rest took
 // effect. After an error the owner still holds the leases that go on.
-func (m *Manager) Commit(caller broker.Caller, plan *Plan) (unsettled []string, err error) {
+func (m *Manager) Commit(caller message.Caller, plan *Plan) (unsettled []string, err error) {
 	c, err := m.prepare(caller, plan)
 	if err == nil {
 		err = c.run()
@@ -73,7 +74,7 @@ func (m *Manager) Commit(caller broker.Caller, plan *Plan) (unsettled []string, 
 }
 
 // Abort tells a broker that wants to know. Nothing depends on its answer, and the owner keeps its leases.
-func (m *Manager) Abort(caller broker.Caller, plan *Plan) {
+func (m *Manager) Abort(caller message.Caller, plan *Plan) {
 	if info, err := m.driver.Info(); err != nil || !info.WritesAborts || len(plan.Steps) == 0 {
 		return
 	}
@@ -91,7 +92,7 @@ func (m *Manager) Abort(caller broker.Caller, plan *Plan) {
 }
 
 // prepare stops the clock on every lease of the plan, and turns its steps into the broker's.
-func (m *Manager) prepare(caller broker.Caller, plan *Plan) (*commit, error) {
+func (m *Manager) prepare(caller message.Caller, plan *Plan) (*commit, error) {
 	info, err := m.driver.Info()
 	if err != nil {
 		return nil, err
@@ -109,13 +110,13 @@ func (m *Manager) prepare(caller broker.Caller, plan *Plan) (*commit, error) {
 	}
 	// From here only this commit changes these leases' messages and settlements, so they are read without the lock.
 	c := &commit{manager: m, caller: caller, id: plan.Owner.ID}
-	c.steps, c.stepOn = make([]broker.Step, 0, len(plan.Steps)), make([]*session, 0, len(plan.Steps))
+	c.steps, c.stepOn = make([]driver.Step, 0, len(plan.Steps)), make([]*session, 0, len(plan.Steps))
 	for _, step := range plan.Steps {
 		if step.Lease != nil && step.Lease.acknowledges() {
 			c.involve(step.Lease.session)
 		}
 	}
-	c.atomic = info.Guarantee == broker.Atomic && len(c.sessions) <= 1
+	c.atomic = info.Guarantee == driver.Atomic && len(c.sessions) <= 1
 	for _, step := range plan.Steps {
 		c.translate(step)
 	}
@@ -139,7 +140,7 @@ func (c *commit) involve(sess *session) {
 	}
 }
 
-func (c *commit) add(on *session, step broker.Step) {
+func (c *commit) add(on *session, step driver.Step) {
 	c.steps, c.stepOn = append(c.steps, step), append(c.stepOn, on)
 	if on == nil {
 		c.sends++
@@ -150,18 +151,18 @@ func (c *commit) translate(step Step) {
 	l := step.Lease
 	switch {
 	case l == nil:
-		c.add(nil, broker.Step{Kind: broker.StepSend, Send: step.Send, Operation: step.Operation})
+		c.add(nil, driver.Step{Kind: driver.StepSend, Send: step.Send, Operation: step.Operation})
 	case l.acknowledges():
-		c.add(l.session, broker.Step{Kind: broker.StepAck, Token: l.message.Token, Operation: step.Operation})
+		c.add(l.session, driver.Step{Kind: driver.StepAck, Token: l.message.Token, Operation: step.Operation})
 		if l.settlement.Nack {
 			letter := l.source.deadLetter(l.message, l.attempt, l.rejectionReason())
-			c.add(nil, broker.Step{Kind: broker.StepSend, Send: letter, Operation: step.Operation})
+			c.add(nil, driver.Step{Kind: driver.StepSend, Send: letter, Operation: step.Operation})
 		}
 	case c.requeuesOnBroker(l):
 		c.involve(l.session)
 		// Noted first, since the message can be back before the commit returns.
 		c.manager.attempts.note(l.source.key.from, l.message, attemptRecord{used: l.attempt})
-		c.add(l.session, broker.Step{Kind: broker.StepRequeue, Token: l.message.Token, Operation: step.Operation})
+		c.add(l.session, driver.Step{Kind: driver.StepRequeue, Token: l.message.Token, Operation: step.Operation})
 	}
 }
 
@@ -171,12 +172,12 @@ func (c *commit) requeuesOnBroker(l *Lease) bool {
 	return c.atomic && l.session.traits.Requeues && l.settlement.Delay == 0 && (len(c.sessions) == 0 || c.sessions[0] == l.session)
 }
 
-func (c *commit) work(steps []broker.Step, deadline time.Time) *broker.Work {
-	return &broker.Work{ID: c.id, Steps: steps, Deadline: deadline}
+func (c *commit) work(steps []driver.Step, deadline time.Time) *driver.Work {
+	return &driver.Work{ID: c.id, Steps: steps, Deadline: deadline}
 }
 
-func (c *commit) stepsOn(sess *session) []broker.Step {
-	steps := make([]broker.Step, 0, len(c.steps))
+func (c *commit) stepsOn(sess *session) []driver.Step {
+	steps := make([]driver.Step, 0, len(c.steps))
 	for i, on := range c.stepOn {
 		if on == sess {
 			steps = append(steps, c.steps[i])
@@ -206,7 +207,7 @@ func (c *commit) run() error {
 	return nil
 }
 
-func (c *commit) runAsOne(work *broker.Work) error {
+func (c *commit) runAsOne(work *driver.Work) error {
 	switch {
 	case len(work.Steps) == 0:
 		return nil
@@ -216,7 +217,7 @@ func (c *commit) runAsOne(work *broker.Work) error {
 	return c.runOn(c.sessions[0], work)
 }
 
-func (c *commit) runOn(sess *session, work *broker.Work) error {
+func (c *commit) runOn(sess *session, work *driver.Work) error {
 	sess.committing.Add(int64(len(work.Steps)))
 	err := sess.consumer.Commit(work)
 	sess.committing.Add(-int64(len(work.Steps)))

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 )
 
 const (
@@ -33,9 +34,9 @@ func (m *Manager) checkReason(how *Settlement) error {
 	case len(how.Reason) > maxReasonBytes:
 		return failure.New(failure.InvalidRequest, "reason is %d bytes long. Use at most %d.", len(how.Reason), maxReasonBytes)
 	}
-	return m.driver.CheckSend(&broker.Send{
-		To:      broker.Destination{Name: "any.dlq"},
-		Message: broker.Message{Headers: []broker.Header{{Name: broker.HeaderDeadLetterReason, Value: how.Reason}}},
+	return m.driver.CheckSend(&message.Send{
+		To:      message.Destination{Name: "any.dlq"},
+		Message: message.Message{Headers: []message.Header{{Name: message.HeaderDeadLetterReason, Value: how.Reason}}},
 	})
 }
 
@@ -47,18 +48,18 @@ func (l *Lease) rejectionReason() string {
 }
 
 // deadLetter is the copy of a message that goes to the dead-letter queue.
-func (s *source) deadLetter(h *held, attempts int, reason string) *broker.Send {
-	letter := &broker.Send{To: s.key.from.DeadLetterQueue(), Message: h.Message}
+func (s *source) deadLetter(h *held, attempts int, reason string) *message.Send {
+	letter := &message.Send{To: s.key.from.DeadLetterQueue(), Message: h.Message}
 	if cut := s.manager.driver.Fit(&letter.Message); len(cut) > 0 {
 		const maxNamed = 10
 		reason += " (cut short to fit the broker: " + strings.Join(cut[:min(len(cut), maxNamed)], ", ") + ")"
 	}
-	own := slices.DeleteFunc(slices.Clone(letter.Message.Headers), func(h broker.Header) bool { return broker.IsDeadLetterHeader(h.Name) })
+	own := slices.DeleteFunc(slices.Clone(letter.Message.Headers), func(h message.Header) bool { return message.IsDeadLetterHeader(h.Name) })
 	own = append(own,
-		broker.Header{Name: broker.HeaderDeadLetterReason, Value: reason},
-		broker.Header{Name: broker.HeaderDeadLetterOrigin, Value: s.key.from.Name()},
-		broker.Header{Name: broker.HeaderDeadLetterAttempts, Value: strconv.Itoa(attempts)},
-		broker.Header{Name: broker.HeaderDeadLetterTime, Value: time.Now().UTC().Format(time.RFC3339Nano)},
+		message.Header{Name: message.HeaderDeadLetterReason, Value: reason},
+		message.Header{Name: message.HeaderDeadLetterOrigin, Value: s.key.from.Name()},
+		message.Header{Name: message.HeaderDeadLetterAttempts, Value: strconv.Itoa(attempts)},
+		message.Header{Name: message.HeaderDeadLetterTime, Value: time.Now().UTC().Format(time.RFC3339Nano)},
 	)
 	letter.Message.Headers = own
 	return letter
@@ -80,8 +81,8 @@ func (s *source) startBurying() {
 	c := &commit{manager: m, caller: s.caller, sessions: []*session{sess}}
 	for _, b := range batch {
 		b.message.spared = true
-		c.add(sess, broker.Step{Kind: broker.StepAck, Token: b.message.Token})
-		c.add(nil, broker.Step{Kind: broker.StepSend, Send: s.deadLetter(b.message, b.message.attempts, reasonUsedUp)})
+		c.add(sess, driver.Step{Kind: driver.StepAck, Token: b.message.Token})
+		c.add(nil, driver.Step{Kind: driver.StepSend, Send: s.deadLetter(b.message, b.message.attempts, reasonUsedUp)})
 	}
 	m.spawn(func() { s.bury(c, batch) })
 }
@@ -90,7 +91,7 @@ func (s *source) bury(c *commit, batch []burial) {
 	m, sess := s.manager, c.sessions[0]
 	info, err := m.driver.Info()
 	if err == nil {
-		c.atomic = info.Guarantee == broker.Atomic
+		c.atomic = info.Guarantee == driver.Atomic
 		if err = c.run(); err == nil {
 			err = c.failures[sess]
 		}

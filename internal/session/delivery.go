@@ -3,8 +3,8 @@ package session
 import (
 	"time"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 )
 
 // State is where a delivery stands.
@@ -24,8 +24,8 @@ const (
 // Delivery is a snapshot of one lease on one message.
 type Delivery struct {
 	ID      string
-	Source  broker.Source
-	Message broker.Message
+	Source  message.Source
+	Message message.Message
 	// HasBody is false once the lease has ended.
 	HasBody        bool
 	State          State
@@ -51,7 +51,7 @@ func (s Settlement) sameAs(other Settlement) bool {
 }
 
 // Get returns a delivery, whether or not its lease has ended.
-func (m *Manager) Get(caller broker.Caller, id string) (Delivery, error) {
+func (m *Manager) Get(caller message.Caller, id string) (Delivery, error) {
 	l, past, err := m.lockLease(caller, id)
 	switch {
 	case err != nil:
@@ -64,22 +64,22 @@ func (m *Manager) Get(caller broker.Caller, id string) (Delivery, error) {
 }
 
 // Message returns the whole message of a delivery whose lease is live.
-func (m *Manager) Message(caller broker.Caller, id string) (broker.Message, error) {
+func (m *Manager) Message(caller message.Caller, id string) (message.Message, error) {
 	l, past, err := m.lockLease(caller, id)
 	switch {
 	case err != nil:
-		return broker.Message{}, err
+		return message.Message{}, err
 	case past != nil && past.lost:
-		return broker.Message{}, past.refusal()
+		return message.Message{}, past.refusal()
 	case past != nil:
-		return broker.Message{}, failure.New(failure.BodyGone, "Delivery %s is %s and no longer carries its body. Copy it in the transaction that settles it.", id, past.State)
+		return message.Message{}, failure.New(failure.BodyGone, "Delivery %s is %s and no longer carries its body. Copy it in the transaction that settles it.", id, past.State)
 	}
 	defer l.source.mu.Unlock()
 	return l.message.Message, nil
 }
 
 // Extend makes a lease end this long from now, or at the limit on a lease if that is sooner.
-func (m *Manager) Extend(caller broker.Caller, id string, lease time.Duration) (Delivery, error) {
+func (m *Manager) Extend(caller message.Caller, id string, lease time.Duration) (Delivery, error) {
 	l, past, err := m.lockLease(caller, id)
 	switch {
 	case err != nil:
@@ -94,7 +94,7 @@ func (m *Manager) Extend(caller broker.Caller, id string, lease time.Duration) (
 }
 
 // Settle acks or nacks a delivery outside any transaction. Repeating a settlement changes nothing.
-func (m *Manager) Settle(caller broker.Caller, id string, how Settlement) (Delivery, error) {
+func (m *Manager) Settle(caller message.Caller, id string, how Settlement) (Delivery, error) {
 	if err := m.checkReason(&how); err != nil {
 		return Delivery{}, err
 	}
@@ -123,7 +123,7 @@ func (m *Manager) Settle(caller broker.Caller, id string, how Settlement) (Deliv
 	}
 }
 
-func (m *Manager) settleHeld(caller broker.Caller, owner *Owner, l *Lease) (Delivery, error) {
+func (m *Manager) settleHeld(caller message.Caller, owner *Owner, l *Lease) (Delivery, error) {
 	defer close(owner.done)
 	plan := &Plan{Owner: owner, Leases: []*Lease{l}, Steps: []Step{{Lease: l, Operation: failure.NoOperation}}}
 	unsettled, err := m.Commit(caller, plan)
@@ -140,14 +140,14 @@ func (m *Manager) settleHeld(caller broker.Caller, owner *Owner, l *Lease) (Deli
 }
 
 // GiveBack offers deliveries that never reached their receiver to the next one, with the same attempt.
-func (m *Manager) GiveBack(caller broker.Caller, deliveries []Delivery) {
+func (m *Manager) GiveBack(caller message.Caller, deliveries []Delivery) {
 	for i := range deliveries {
 		m.GiveBackByID(caller, deliveries[i].ID)
 	}
 }
 
 // GiveBackByID is GiveBack by id. It passes over deliveries that have ended or that have an owner.
-func (m *Manager) GiveBackByID(caller broker.Caller, ids ...string) {
+func (m *Manager) GiveBackByID(caller message.Caller, ids ...string) {
 	for _, id := range ids {
 		if l, _, _ := m.lockLease(caller, id); l != nil {
 			if l.owner == nil {

@@ -12,8 +12,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/ids"
+	"stompgate/internal/message"
 	"stompgate/internal/quota"
 	"stompgate/internal/session"
 )
@@ -23,8 +24,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // fakeQueue is a Driver with one queue and the traits that a test chooses. It is for what would take a real
 // broker half an hour.
 type fakeQueue struct {
-	broker.Driver
-	traits     broker.Traits
+	driver.Driver
+	traits     driver.Traits
 	commitTime time.Duration
 
 	mu          sync.Mutex
@@ -32,30 +33,30 @@ type fakeQueue struct {
 	consumers   []*fakeConsumer
 	opened      int
 	longestHold time.Duration
-	published   []broker.Send
+	published   []message.Send
 	publishErr  error
 }
 
 type fakeMessage struct {
-	broker.Message
+	message.Message
 	deliveries int
 	since      time.Time
 }
 
 type fakeConsumer struct {
 	queue    *fakeQueue
-	receiver broker.Receiver
+	receiver driver.Receiver
 	credit   int
 	unacked  []*fakeMessage
 	wake     chan struct{}
 	closed   chan struct{}
 }
 
-func (*fakeQueue) Info() (broker.Info, error)      { return broker.Info{Guarantee: broker.AtLeastOnce}, nil }
-func (*fakeQueue) Fit(*broker.Message) []string    { return nil }
-func (*fakeQueue) CheckSource(broker.Source) error { return nil }
+func (*fakeQueue) Info() (driver.Info, error)       { return driver.Info{Guarantee: driver.AtLeastOnce}, nil }
+func (*fakeQueue) Fit(*message.Message) []string    { return nil }
+func (*fakeQueue) CheckSource(message.Source) error { return nil }
 
-func (q *fakeQueue) Publish(_ broker.Caller, work *broker.Work) error {
+func (q *fakeQueue) Publish(_ message.Caller, work *driver.Work) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, step := range work.Steps {
@@ -66,7 +67,7 @@ func (q *fakeQueue) Publish(_ broker.Caller, work *broker.Work) error {
 	return q.publishErr
 }
 
-func (q *fakeQueue) Open(_ context.Context, _ broker.Caller, _ broker.Source, credit broker.Credit, r broker.Receiver) (broker.Consumer, error) {
+func (q *fakeQueue) Open(_ context.Context, _ message.Caller, _ message.Source, credit driver.Credit, r driver.Receiver) (driver.Consumer, error) {
 	c := &fakeConsumer{queue: q, receiver: r, credit: credit.Wanted, wake: make(chan struct{}, 1), closed: make(chan struct{})}
 	if q.traits.Exclusive {
 		c.credit = min(1000, cmp.Or(credit.Ceiling, 1000))
@@ -92,7 +93,7 @@ func (q *fakeQueue) fill(n, size int) {
 	q.change(func() {
 		for range n {
 			id := strconv.Itoa(size) + "-" + strconv.Itoa(len(q.waiting))
-			q.waiting = append(q.waiting, &fakeMessage{Message: broker.Message{ID: id, Body: make([]byte, size)}})
+			q.waiting = append(q.waiting, &fakeMessage{Message: message.Message{ID: id, Body: make([]byte, size)}})
 		}
 	})
 }
@@ -110,7 +111,7 @@ func (c *fakeConsumer) deliver() {
 	}
 }
 
-func (c *fakeConsumer) next() *broker.Incoming {
+func (c *fakeConsumer) next() *driver.Incoming {
 	q := c.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -120,14 +121,14 @@ func (c *fakeConsumer) next() *broker.Incoming {
 	m := q.waiting[0]
 	q.waiting, c.unacked, m.since = q.waiting[1:], append(c.unacked, m), time.Now()
 	m.deliveries++
-	in := &broker.Incoming{Message: m.Message, Token: broker.Token{ID: m.ID}, Identity: m.ID, New: m.deliveries == 1}
+	in := &driver.Incoming{Message: m.Message, Token: driver.Token{ID: m.ID}, Identity: m.ID, New: m.deliveries == 1}
 	if q.traits.CountsDeliveries {
 		in.EarlierDeliveries = m.deliveries - 1
 	}
 	return in
 }
 
-func (c *fakeConsumer) Traits() broker.Traits { return c.queue.traits }
+func (c *fakeConsumer) Traits() driver.Traits { return c.queue.traits }
 
 func (c *fakeConsumer) Widen(n int) {
 	if !c.queue.traits.Exclusive {
@@ -141,7 +142,7 @@ func (c *fakeConsumer) Credit() int {
 	return c.credit
 }
 
-func (c *fakeConsumer) Commit(work *broker.Work) error {
+func (c *fakeConsumer) Commit(work *driver.Work) error {
 	time.Sleep(c.queue.commitTime)
 	c.queue.change(func() {
 		for _, step := range work.Steps {
@@ -175,9 +176,9 @@ const (
 	maxHeld     = 8 << 20
 )
 
-var anyone = broker.Caller{}
+var anyone = message.Caller{}
 
-func withRig(t *testing.T, traits broker.Traits, test func(*testing.T, *rig)) {
+func withRig(t *testing.T, traits driver.Traits, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, queue: &fakeQueue{traits: traits}, held: quota.New(maxHeld, 0)}
 		r.Manager = session.New(r.queue, session.Config{
@@ -191,7 +192,7 @@ func withRig(t *testing.T, traits broker.Traits, test func(*testing.T, *rig)) {
 
 func (r *rig) receive(n int, lease time.Duration) []session.Delivery {
 	r.t.Helper()
-	got, err := r.Receive(context.Background(), anyone, session.Request{Source: broker.Source{Queue: "q"}, Max: n, Lease: lease})
+	got, err := r.Receive(context.Background(), anyone, session.Request{Source: message.Source{Queue: "q"}, Max: n, Lease: lease})
 	if err != nil {
 		r.t.Fatal(err)
 	}

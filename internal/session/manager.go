@@ -14,9 +14,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/ids"
+	"stompgate/internal/message"
 	"stompgate/internal/quota"
 )
 
@@ -46,7 +47,7 @@ type Stats struct {
 
 // Manager holds the sessions of all callers.
 type Manager struct {
-	driver     broker.Driver
+	driver     driver.Driver
 	cfg        Config
 	sources    sync.Map // sourceKey to *source
 	deliveries *registry
@@ -64,7 +65,7 @@ type Manager struct {
 }
 
 // New makes a Manager, which must be closed before its driver.
-func New(driver broker.Driver, cfg Config) *Manager {
+func New(driver driver.Driver, cfg Config) *Manager {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	m := &Manager{driver: driver, cfg: cfg, deliveries: newRegistry(cfg), attempts: newAttemptTable()}
 	m.receiving, m.stopReceiving = context.WithCancel(context.Background())
@@ -118,12 +119,12 @@ func (m *Manager) spawn(task func()) {
 }
 
 // lockSource returns the caller's source, locked.
-func (m *Manager) lockSource(caller broker.Caller, from broker.Source) *source {
+func (m *Manager) lockSource(caller message.Caller, from message.Source) *source {
 	for {
 		v, ok := m.sources.Load(sourceKey{caller.Name, from})
 		if !ok {
 			// The names may be slices of a whole request.
-			key := sourceKey{caller.Name, broker.Source{
+			key := sourceKey{caller.Name, message.Source{
 				Queue: strings.Clone(from.Queue), Topic: strings.Clone(from.Topic), Subscription: strings.Clone(from.Subscription),
 			}}
 			v, _ = m.sources.LoadOrStore(key, newSource(m, key))

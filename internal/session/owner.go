@@ -3,7 +3,7 @@ package session
 import (
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 )
 
 // Owner stands for a transaction. Two are the same only if they are the same pointer.
@@ -29,7 +29,7 @@ type Claim struct {
 }
 
 // Hold gives a delivery to an owner, with a settlement for its commit unless how is nil.
-func (m *Manager) Hold(caller broker.Caller, owner *Owner, id string, how *Settlement) (Claim, error) {
+func (m *Manager) Hold(caller message.Caller, owner *Owner, id string, how *Settlement) (Claim, error) {
 	if err := m.checkReason(how); err != nil {
 		return Claim{}, err
 	}
@@ -91,7 +91,7 @@ func eachLocked(leases []*Lease, visit func(*Lease)) {
 }
 
 // ConnectionFor returns the connection on which some of leases came from the source.
-func ConnectionFor(leases []*Lease, from broker.Source) Connection {
+func ConnectionFor(leases []*Lease, from message.Source) Connection {
 	for _, l := range leases {
 		if l.source.key.from == from {
 			return Connection{l.session}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 )
 
 // creditGrace is how long the broker gets to answer, so that a queue with a backlog does not look empty.
@@ -15,7 +15,7 @@ const creditGrace = 250 * time.Millisecond
 
 // Request asks for deliveries.
 type Request struct {
-	Source broker.Source
+	Source message.Source
 	Max    int
 	Wait   time.Duration
 	Lease  time.Duration
@@ -90,7 +90,7 @@ func (w *waiter) finish(deliveries []Delivery, err error) {
 }
 
 // Receive leases up to Max messages, as soon as there is one. It returns none after Wait, or when ctx ends.
-func (m *Manager) Receive(ctx context.Context, caller broker.Caller, req Request) ([]Delivery, error) {
+func (m *Manager) Receive(ctx context.Context, caller message.Caller, req Request) ([]Delivery, error) {
 	if err := m.driver.CheckSource(req.Source); err != nil {
 		return nil, err
 	}

@@ -4,21 +4,21 @@ import (
 	"hash/maphash"
 	"sync"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
 	"stompgate/internal/ids"
-	"stompgate/internal/kept"
+	"stompgate/internal/message"
+	"stompgate/internal/ttlmap"
 )
 
 // registry finds a delivery by its id.
 type registry struct {
 	seed maphash.Seed
-	live [kept.Shards]struct {
+	live [ttlmap.Shards]struct {
 		sync.Mutex
 		leases map[string]*Lease
 		most   int
 	}
-	history *kept.Table[string, *pastDelivery]
+	history *ttlmap.Table[string, *pastDelivery]
 }
 
 // pastDelivery is what is remembered of an ended lease. It is never changed.
@@ -33,11 +33,11 @@ type pastDelivery struct {
 func newRegistry(cfg Config) *registry {
 	return &registry{
 		seed:    maphash.MakeSeed(),
-		history: kept.New(kept.Config[string, *pastDelivery]{Retention: cfg.Retention, MaxWeight: cfg.HistoryBytes}),
+		history: ttlmap.New(ttlmap.Config[string, *pastDelivery]{Retention: cfg.Retention, MaxWeight: cfg.HistoryBytes}),
 	}
 }
 
-func (r *registry) shardOf(id string) uint64 { return maphash.String(r.seed, id) % kept.Shards }
+func (r *registry) shardOf(id string) uint64 { return maphash.String(r.seed, id) % ttlmap.Shards }
 
 func (r *registry) add(l *Lease) {
 	shard := &r.live[r.shardOf(l.id)]
@@ -73,7 +73,7 @@ func (r *registry) liveLease(id string) *Lease {
 }
 
 // lockLease returns one of: a live lease, with its source locked; an ended one; or an error.
-func (m *Manager) lockLease(caller broker.Caller, id string) (*Lease, *pastDelivery, error) {
+func (m *Manager) lockLease(caller message.Caller, id string) (*Lease, *pastDelivery, error) {
 	if l := m.deliveries.liveLease(id); l != nil && l.source.key.caller == caller.Name {
 		l.source.mu.Lock()
 		if l.past == nil {

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 )
 
@@ -15,8 +15,8 @@ import (
 type session struct {
 	source *source
 	// consumer and traits are set once, before the first lease.
-	consumer broker.Consumer
-	traits   broker.Traits
+	consumer driver.Consumer
+	traits   driver.Traits
 	// committing counts the steps that the broker has yet to answer. It needs no lock.
 	committing atomic.Int64
 
@@ -47,7 +47,7 @@ const heldOverhead = 768
 
 // held is a message that the broker has delivered and that has not been acknowledged.
 type held struct {
-	*broker.Incoming
+	*driver.Incoming
 	session      *session
 	older, newer *held
 	arrival      uint64
@@ -65,8 +65,8 @@ type held struct {
 	dueIndex int // its place in the source's heap, from 1
 }
 
-// Arrived implements broker.Receiver.
-func (sess *session) Arrived(in *broker.Incoming) {
+// Arrived implements driver.Receiver.
+func (sess *session) Arrived(in *driver.Incoming) {
 	s := sess.source
 	m := s.manager
 	h := &held{Incoming: in, session: sess, size: in.Message.Size() + heldOverhead, since: time.Now()}
@@ -83,7 +83,7 @@ func (sess *session) Arrived(in *broker.Incoming) {
 	// The socket is always read, or receipts would wait behind messages. So what does not fit is dropped,
 	// with all that follows, and the session retires, which makes the broker deliver them again.
 	if sess.overflowed || !m.cfg.HeldBytes.TakeUnlessFull(s.key.caller, h.size) {
-		m.attempts.gaveBack(s.key.from, h, broker.Traits{CountsDeliveries: true})
+		m.attempts.gaveBack(s.key.from, h, driver.Traits{CountsDeliveries: true})
 		sess.overflowed = true
 	} else {
 		sess.append(h)
@@ -92,7 +92,7 @@ func (sess *session) Arrived(in *broker.Incoming) {
 	s.advance(h.since)
 }
 
-// Ended implements broker.Receiver.
+// Ended implements driver.Receiver.
 func (sess *session) Ended(cause error) {
 	s := sess.source
 	s.mu.Lock()
@@ -120,7 +120,7 @@ func (sess *session) broke(cause error) {
 	}
 }
 
-func (sess *session) begin(consumer broker.Consumer) {
+func (sess *session) begin(consumer driver.Consumer) {
 	s := sess.source
 	sess.consumer, sess.traits, sess.lastGrant = consumer, consumer.Traits(), time.Now()
 	s.active, s.exclusive = append(s.active, sess), sess.traits.Exclusive

@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/session"
 )
 
 func TestNoMessageIsHeldPastTheBrokersLimit(t *testing.T) {
 	const limit = 25 * time.Minute
-	withRig(t, broker.Traits{HoldLimit: limit}, func(t *testing.T, r *rig) {
+	withRig(t, driver.Traits{HoldLimit: limit}, func(t *testing.T, r *rig) {
 		r.queue.fill(1, 10)
 		r.settle(r.receive(1, time.Minute)[0], session.Settlement{Nack: true, Delay: 9 * time.Minute})
 		rest(9 * time.Minute)
@@ -34,7 +34,7 @@ func TestNoMessageIsHeldPastTheBrokersLimit(t *testing.T) {
 
 func TestSessionRetiresAfterItsAckBudgetAndKeepsItsLeases(t *testing.T) {
 	for _, exclusive := range []bool{false, true} {
-		withRig(t, broker.Traits{AckBudget: 10_000, Exclusive: exclusive}, func(t *testing.T, r *rig) {
+		withRig(t, driver.Traits{AckBudget: 10_000, Exclusive: exclusive}, func(t *testing.T, r *rig) {
 			r.queue.fill(41, 1000)
 			slow := r.receive(1, 10*time.Minute)[0]
 			for i := range 40 {
@@ -58,7 +58,7 @@ func TestSessionRetiresAfterItsAckBudgetAndKeepsItsLeases(t *testing.T) {
 }
 
 func TestDeliveriesGivenBackUnleasedAreNoAttempts(t *testing.T) {
-	withRig(t, broker.Traits{CountsDeliveries: true}, func(t *testing.T, r *rig) {
+	withRig(t, driver.Traits{CountsDeliveries: true}, func(t *testing.T, r *rig) {
 		r.queue.fill(1, 10)
 		for range 2 * maxAttempts {
 			r.GiveBack(anyone, r.receive(1, time.Minute))
@@ -71,7 +71,7 @@ func TestDeliveriesGivenBackUnleasedAreNoAttempts(t *testing.T) {
 }
 
 func TestBrokersCountOutlivesTheGateway(t *testing.T) {
-	withRig(t, broker.Traits{CountsDeliveries: true}, func(t *testing.T, r *rig) {
+	withRig(t, driver.Traits{CountsDeliveries: true}, func(t *testing.T, r *rig) {
 		r.queue.fill(2, 10)
 		r.queue.waiting[0].deliveries, r.queue.waiting[1].deliveries = maxAttempts, maxAttempts-1
 		got := r.receive(1, time.Minute)
@@ -85,7 +85,7 @@ func TestBrokersCountOutlivesTheGateway(t *testing.T) {
 }
 
 func TestMessageStaysWhenItsDeadLetterIsRefused(t *testing.T) {
-	withRig(t, broker.Traits{}, func(t *testing.T, r *rig) {
+	withRig(t, driver.Traits{}, func(t *testing.T, r *rig) {
 		r.queue.publishErr = failure.New(failure.BrokerDenied, "no")
 		r.queue.fill(1, 10)
 		for attempt := 1; attempt <= maxAttempts+2; attempt++ {
@@ -105,7 +105,7 @@ func TestMessageStaysWhenItsDeadLetterIsRefused(t *testing.T) {
 
 // Credit is granted before sizes are known, so the bound must also hold when small messages turn large.
 func TestHeldBytesStayBoundedWhenMessagesGrow(t *testing.T) {
-	withRig(t, broker.Traits{CountsDeliveries: true}, func(t *testing.T, r *rig) {
+	withRig(t, driver.Traits{CountsDeliveries: true}, func(t *testing.T, r *rig) {
 		const large = 1 << 20
 		r.queue.fill(200, 10)
 		r.queue.fill(60, large)
@@ -129,7 +129,7 @@ func TestHeldBytesStayBoundedWhenMessagesGrow(t *testing.T) {
 }
 
 func TestOverlappingWorkersCannotKeepASpentSessionOpen(t *testing.T) {
-	withRig(t, broker.Traits{AckBudget: 10_000, Exclusive: true}, func(t *testing.T, r *rig) {
+	withRig(t, driver.Traits{AckBudget: 10_000, Exclusive: true}, func(t *testing.T, r *rig) {
 		r.queue.fill(100, 1000)
 		var working []session.Delivery
 		for range 100 {
@@ -148,7 +148,7 @@ func TestOverlappingWorkersCannotKeepASpentSessionOpen(t *testing.T) {
 }
 
 func TestFixedCreditIsCutDownToLargeMessages(t *testing.T) {
-	withRig(t, broker.Traits{Exclusive: true}, func(t *testing.T, r *rig) {
+	withRig(t, driver.Traits{Exclusive: true}, func(t *testing.T, r *rig) {
 		r.queue.fill(60, 500_000)
 		r.receive(1, 10*time.Minute) // stays leased, so the session cannot be replaced
 		for i := range 59 {
@@ -162,7 +162,7 @@ func TestFixedCreditIsCutDownToLargeMessages(t *testing.T) {
 }
 
 func TestMessagesThatFillThePoolCanBeReceived(t *testing.T) {
-	withRig(t, broker.Traits{}, func(t *testing.T, r *rig) {
+	withRig(t, driver.Traits{}, func(t *testing.T, r *rig) {
 		r.queue.fill(100, 10)
 		small := r.receive(100, 10*time.Minute)
 		r.queue.fill(20, 1<<20)
@@ -176,7 +176,7 @@ func TestMessagesThatFillThePoolCanBeReceived(t *testing.T) {
 }
 
 func TestOldSessionNeitherHidesMessagesNorPromisesTimeThatItLacks(t *testing.T) {
-	withRig(t, broker.Traits{HoldLimit: 25 * time.Minute}, func(t *testing.T, r *rig) {
+	withRig(t, driver.Traits{HoldLimit: 25 * time.Minute}, func(t *testing.T, r *rig) {
 		closes := time.Now().Add(25 * time.Minute)
 		r.queue.fill(1, 10)
 		first := r.receive(2, 15*time.Minute)[0]
@@ -199,7 +199,7 @@ func TestOldSessionNeitherHidesMessagesNorPromisesTimeThatItLacks(t *testing.T) 
 
 func TestCongestionOpensASecondSessionForAsLongAsItLasts(t *testing.T) {
 	for slow, wantSessions := range map[bool]int64{false: 1, true: 2} {
-		withRig(t, broker.Traits{CommitsSlowly: slow}, func(t *testing.T, r *rig) {
+		withRig(t, driver.Traits{CommitsSlowly: slow}, func(t *testing.T, r *rig) {
 			const workers, messages = 600, 3000
 			r.queue.commitTime = time.Second
 			r.queue.fill(messages, 10)
@@ -242,7 +242,7 @@ func (r *rig) congest() {
 }
 
 func TestLongLeasesOnASecondSessionNeitherPileUpSessionsNorHideMessages(t *testing.T) {
-	withRig(t, broker.Traits{CommitsSlowly: true}, func(t *testing.T, r *rig) {
+	withRig(t, driver.Traits{CommitsSlowly: true}, func(t *testing.T, r *rig) {
 		r.queue.commitTime = time.Second
 		r.queue.fill(20_000, 10)
 		r.receive(1, 15*time.Minute)

@@ -7,8 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 
 type sourceKey struct {
 	caller string
-	from   broker.Source
+	from   message.Source
 }
 
 // source is one caller's use of one queue or subscription: its sessions, its receivers and one timer for them all.
@@ -33,7 +34,7 @@ type source struct {
 
 	mu      sync.Mutex
 	settled sync.Cond // signals that opening or closing has finished
-	caller  broker.Caller
+	caller  message.Caller
 
 	// active take new leases: one session, or more while receivers find them congested.
 	active      []*session
@@ -215,7 +216,7 @@ func (s *source) openIfWanted(now time.Time) {
 		return
 	}
 	affordable := max(1, s.affordable())
-	credit := broker.Credit{Wanted: min(demand, affordable)}
+	credit := driver.Credit{Wanted: min(demand, affordable)}
 	if s.largest > 0 {
 		credit.Ceiling = affordable
 	}
@@ -255,7 +256,7 @@ func (s *source) affordable() int {
 	return int(s.manager.cfg.HeldBytes.Room(s.key.caller) / 4 / size)
 }
 
-func (s *source) open(sess *session, caller broker.Caller, credit broker.Credit) {
+func (s *source) open(sess *session, caller message.Caller, credit driver.Credit) {
 	m := s.manager
 	ctx, cancel := context.WithTimeout(m.receiving, m.cfg.CommitTimeout)
 	defer cancel()

@@ -5,21 +5,21 @@ import (
 	"sync/atomic"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/message"
 )
 
 // Stream receives again and again, with at most Max deliveries unsettled at a time. It holds nothing between
 // calls, so it needs no closing, and its leases outlive it.
 type Stream struct {
 	manager   *Manager
-	caller    broker.Caller
+	caller    message.Caller
 	req       Request
 	unsettled atomic.Int64
 	freed     chan struct{}
 }
 
 // Stream starts a stream. The request's Wait is not used.
-func (m *Manager) Stream(caller broker.Caller, req Request) *Stream {
+func (m *Manager) Stream(caller message.Caller, req Request) *Stream {
 	return &Stream{manager: m, caller: caller, req: req, freed: make(chan struct{}, 1)}
 }
 

@@ -3,12 +3,13 @@ package session
 import (
 	"context"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 )
 
 // CreateSubscription makes a durable subscription, or leaves one that exists as it is.
-func (m *Manager) CreateSubscription(ctx context.Context, caller broker.Caller, from broker.Source) error {
+func (m *Manager) CreateSubscription(ctx context.Context, caller message.Caller, from message.Source) error {
 	if m.isReceiving(caller, from) {
 		return nil
 	}
@@ -22,7 +23,7 @@ func (m *Manager) CreateSubscription(ctx context.Context, caller broker.Caller, 
 }
 
 // isReceiving reports whether the caller's own session has the one place that the source offers.
-func (m *Manager) isReceiving(caller broker.Caller, from broker.Source) bool {
+func (m *Manager) isReceiving(caller message.Caller, from message.Source) bool {
 	s := m.lockSource(caller, from)
 	defer s.unlock()
 	s.awaitOpening()
@@ -30,7 +31,7 @@ func (m *Manager) isReceiving(caller broker.Caller, from broker.Source) bool {
 }
 
 // DeleteSubscription removes a subscription and its backlog. Its leases end, and its receivers are told.
-func (m *Manager) DeleteSubscription(ctx context.Context, caller broker.Caller, from broker.Source) error {
+func (m *Manager) DeleteSubscription(ctx context.Context, caller message.Caller, from message.Source) error {
 	if err := m.driver.CheckSource(from); err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func (m *Manager) DeleteSubscription(ctx context.Context, caller broker.Caller, 
 	s.suspended--
 	if err == nil {
 		s.endSessions()
-		s.dismissWaiters(broker.SourceDeleted(from))
+		s.dismissWaiters(driver.SourceDeleted(from))
 	}
 	return err
 }

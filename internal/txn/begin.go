@@ -6,9 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/ids"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 )
 
@@ -41,7 +42,7 @@ type Begin struct {
 }
 
 // Begin opens a transaction, and commits it if asked to. A repeat does nothing, and is reported as such.
-func (m *Manager) Begin(caller broker.Caller, req Begin) (tx *Transaction, repeated bool, err error) {
+func (m *Manager) Begin(caller message.Caller, req Begin) (tx *Transaction, repeated bool, err error) {
 	t, err := m.newTransaction(caller, &req)
 	if err != nil {
 		return nil, false, err
@@ -70,12 +71,12 @@ func (m *Manager) Begin(caller broker.Caller, req Begin) (tx *Transaction, repea
 	}
 }
 
-func (m *Manager) newTransaction(caller broker.Caller, req *Begin) (*transaction, error) {
+func (m *Manager) newTransaction(caller message.Caller, req *Begin) (*transaction, error) {
 	info, err := m.driver.Info()
 	if err != nil {
 		return nil, err
 	}
-	if req.RequireAtomic && info.Guarantee != broker.Atomic {
+	if req.RequireAtomic && info.Guarantee != driver.Atomic {
 		return nil, failure.New(failure.NotAtomic, "This broker (%s dialect) commits %s, never atomically. Leave out \"require\", and let consumers drop repeats by message_id.", info.Dialect, info.Guarantee)
 	}
 	now := time.Now()
@@ -153,7 +154,7 @@ func (o *outcome) answerRepeat(repeat *transaction) (*Transaction, error) {
 }
 
 // Send publishes one message outside any transaction, and returns once the broker has confirmed it.
-func (m *Manager) Send(caller broker.Caller, op Operation, retry Retry) (messageID string, tx *Transaction, err error) {
+func (m *Manager) Send(caller message.Caller, op Operation, retry Retry) (messageID string, tx *Transaction, err error) {
 	op.Kind = Send
 	if retry.Key != "" {
 		tx, _, err = m.Begin(caller, Begin{Commit: true, Operations: []Operation{op}, Retry: retry})

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 )
 
@@ -21,7 +22,7 @@ type Commit struct {
 
 // Commit commits, or repeats the answer of the commit that did. It takes no context: a client that hangs up
 // does not stop a commit.
-func (m *Manager) Commit(caller broker.Caller, id string, req Commit) (*Transaction, error) {
+func (m *Manager) Commit(caller message.Caller, id string, req Commit) (*Transaction, error) {
 	t, past, err := m.lock(caller, id)
 	switch {
 	case err != nil:
@@ -126,7 +127,7 @@ func (m *Manager) refuseLastOperations(t *transaction, ops []Operation, err erro
 	return t.snapshot(), err
 }
 
-func (m *Manager) findForgotten(caller broker.Caller, ops []Operation) error {
+func (m *Manager) findForgotten(caller message.Caller, ops []Operation) error {
 	for i := range ops {
 		if id := cmp.Or(ops[i].Delivery, ops[i].Copy); id != "" {
 			if _, err := m.sessions.Get(caller, id); err != nil {
@@ -184,7 +185,7 @@ func stateAfter(err error) State {
 	}
 }
 
-func (m *Manager) report(state State, g broker.Guarantee, began time.Time) {
+func (m *Manager) report(state State, g driver.Guarantee, began time.Time) {
 	if m.cfg.OnCommit != nil {
 		m.cfg.OnCommit(state, g, time.Since(began))
 	}

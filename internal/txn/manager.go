@@ -7,9 +7,10 @@ package txn
 import (
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/ids"
+	"stompgate/internal/message"
 	"stompgate/internal/quota"
 	"stompgate/internal/session"
 )
@@ -27,19 +28,19 @@ type Config struct {
 	// Keyed and KeyedBytes count the outcomes that clients named, which are never dropped early.
 	Keyed, KeyedBytes *quota.Pool
 	// OnCommit, if set, hears how each commit ended, and each send outside a transaction.
-	OnCommit func(state State, g broker.Guarantee, took time.Duration)
+	OnCommit func(state State, g driver.Guarantee, took time.Duration)
 }
 
 // Manager holds the transactions of all callers.
 type Manager struct {
 	sessions *session.Manager
-	driver   broker.Driver
+	driver   driver.Driver
 	cfg      Config
 	registry *registry
 }
 
 // New makes a Manager, which must be closed before its sessions.
-func New(sessions *session.Manager, driver broker.Driver, cfg Config) *Manager {
+func New(sessions *session.Manager, driver driver.Driver, cfg Config) *Manager {
 	return &Manager{sessions: sessions, driver: driver, cfg: cfg, registry: newRegistry(newMemoryStore(cfg))}
 }
 
@@ -57,7 +58,7 @@ func (m *Manager) Close() {
 }
 
 // Get returns a transaction, also after it has ended.
-func (m *Manager) Get(caller broker.Caller, id string) (*Transaction, error) {
+func (m *Manager) Get(caller message.Caller, id string) (*Transaction, error) {
 	t, past, err := m.lock(caller, id)
 	switch {
 	case err != nil:
@@ -70,7 +71,7 @@ func (m *Manager) Get(caller broker.Caller, id string) (*Transaction, error) {
 }
 
 // lock returns one of: a transaction that has not ended, locked; an outcome; or an error.
-func (m *Manager) lock(caller broker.Caller, id string) (*transaction, *outcome, error) {
+func (m *Manager) lock(caller message.Caller, id string) (*transaction, *outcome, error) {
 	t, past := m.registry.find(key{caller.Name, id})
 	if t != nil {
 		t.mu.Lock()
@@ -93,7 +94,7 @@ func (m *Manager) lock(caller broker.Caller, id string) (*transaction, *outcome,
 }
 
 // lockOpen returns an open transaction, locked, or else an error and how the transaction stands.
-func (m *Manager) lockOpen(caller broker.Caller, id string) (*transaction, *Transaction, error) {
+func (m *Manager) lockOpen(caller message.Caller, id string) (*transaction, *Transaction, error) {
 	t, past, err := m.lock(caller, id)
 	switch {
 	case err != nil:
@@ -122,7 +123,7 @@ func CheckID(id string) error {
 		return failure.New(failure.InvalidRequest, "The transaction id %.140q is not 1 to %d characters long, or is only dots.", id, maxLength)
 	}
 	for _, r := range id {
-		if !broker.IsPortable(r) {
+		if !message.IsPortable(r) {
 			return failure.New(failure.InvalidRequest, "The transaction id %q contains %q. Use letters, digits and . _ - :", id, string(r))
 		}
 	}

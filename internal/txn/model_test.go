@@ -12,8 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 	"stompgate/internal/txn"
 )
@@ -285,7 +285,7 @@ func (r *modelRun) randomCall() call {
 }
 
 func (r *modelRun) receiveCall(tx string) call {
-	req := session.Request{Source: broker.Source{Queue: "in"}, Max: 1 + r.random.IntN(2), Lease: r.duration()}
+	req := session.Request{Source: message.Source{Queue: "in"}, Max: 1 + r.random.IntN(2), Lease: r.duration()}
 	return call{fmt.Sprint("receive ", req.Max, " in ", tx), func() func(*model) bool {
 		var got []session.Delivery
 		var err error

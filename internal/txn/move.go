@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
 	"stompgate/internal/ids"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 )
 
@@ -20,20 +20,20 @@ const (
 
 // Move takes up to limit messages from one queue to another, each as an ack and a copy in one transaction.
 // It stops early when the source is empty, or when a message that it has moved comes back as a new dead letter.
-func (m *Manager) Move(ctx context.Context, caller broker.Caller, from, to string, limit int) (moved int, err error) {
+func (m *Manager) Move(ctx context.Context, caller message.Caller, from, to string, limit int) (moved int, err error) {
 	switch {
 	case limit < 1 || limit > MaxMove:
 		return 0, failure.New(failure.InvalidRequest, "max is %d. Use 1 to %d.", limit, MaxMove)
 	case from == to:
 		return 0, failure.New(failure.InvalidRequest, "to names the source queue itself. Name another queue.")
 	}
-	destination := broker.Destination{Name: to}
-	if err := m.driver.CheckSend(&broker.Send{To: destination}); err != nil {
+	destination := message.Destination{Name: to}
+	if err := m.driver.CheckSend(&message.Send{To: destination}); err != nil {
 		return 0, err
 	}
 	began, seen := time.Now(), map[string]bool{}
 	for moved < limit && ctx.Err() == nil {
-		req := session.Request{Source: broker.Source{Queue: from}, Max: min(moveBatch, limit-moved), Lease: moveLease}
+		req := session.Request{Source: message.Source{Queue: from}, Max: min(moveBatch, limit-moved), Lease: moveLease}
 		deliveries, err := m.sessions.Receive(ctx, caller, req)
 		if err != nil || len(deliveries) == 0 {
 			return moved, err
@@ -60,12 +60,12 @@ func (m *Manager) Move(ctx context.Context, caller broker.Caller, from, to strin
 	return moved, nil
 }
 
-func deadLetteredSince(m *broker.Message, since time.Time) bool {
-	at, err := time.Parse(time.RFC3339Nano, m.Header(broker.HeaderDeadLetterTime))
+func deadLetteredSince(m *message.Message, since time.Time) bool {
+	at, err := time.Parse(time.RFC3339Nano, m.Header(message.HeaderDeadLetterTime))
 	return err == nil && at.After(since)
 }
 
-func (m *Manager) moveBatch(caller broker.Caller, deliveries []session.Delivery, to broker.Destination) (err error) {
+func (m *Manager) moveBatch(caller message.Caller, deliveries []session.Delivery, to message.Destination) (err error) {
 	plan := &session.Plan{Owner: &session.Owner{ID: m.cfg.IDs.Issue(ids.Transaction), Until: time.Now().Add(moveLease)}}
 	defer func() {
 		if err != nil {
@@ -84,7 +84,7 @@ func (m *Manager) moveBatch(caller broker.Caller, deliveries []session.Delivery,
 		plan.Leases = append(plan.Leases, claim.Lease)
 		plan.Steps = append(plan.Steps,
 			session.Step{Lease: claim.Lease, Operation: failure.NoOperation},
-			session.Step{Send: &broker.Send{To: to, Message: d.Message}, Operation: failure.NoOperation})
+			session.Step{Send: &message.Send{To: to, Message: d.Message}, Operation: failure.NoOperation})
 	}
 	_, err = m.sessions.Commit(caller, plan)
 	return err

@@ -7,8 +7,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/quota"
 	"stompgate/internal/session"
 )
@@ -33,9 +34,9 @@ type Operation struct {
 	Delay    time.Duration
 	Reason   string
 
-	To broker.Destination
+	To message.Destination
 	// Message gets an ID if it has none. With Copy, its non-zero fields override those of the copied message.
-	Message broker.Message
+	Message message.Message
 	// Copy is the delivery whose message to send.
 	Copy string
 }
@@ -47,7 +48,7 @@ type Summary struct {
 	Reject    bool
 	Delay     time.Duration
 	Reason    string
-	To        broker.Destination
+	To        message.Destination
 	MessageID string
 	Copy      string
 }
@@ -133,7 +134,7 @@ func (m *Manager) addSettlement(t *transaction, op *Operation, a *addition) erro
 			return failure.New(failure.NotAtomic,
 				"Delivery %s came on another broker connection than the transaction's other acks, so they cannot commit atomically. Ack from one queue only, and receive with ?transaction=.", op.Delivery)
 		}
-		t.guarantee = broker.AtLeastOnce
+		t.guarantee = driver.AtLeastOnce
 	}
 	t.steps = append(t.steps, session.Step{Lease: claim.Lease, Operation: len(t.operations)})
 	t.operations = append(t.operations, Summary{Kind: op.Kind, Delivery: claim.Lease.ID(), Reject: op.Reject, Delay: op.Delay, Reason: op.Reason})
@@ -165,7 +166,7 @@ func (m *Manager) addSend(t *transaction, op *Operation) error {
 	return nil
 }
 
-func payloadBytes(m *broker.Message) int64 {
+func payloadBytes(m *message.Message) int64 {
 	n := len(m.Body)
 	for _, h := range m.Headers {
 		n += len(h.Name) + len(h.Value)
@@ -174,8 +175,8 @@ func payloadBytes(m *broker.Message) int64 {
 }
 
 // prepareSend applies the gateway's limits only to what the client wrote, so that any message can be copied.
-func (m *Manager) prepareSend(caller broker.Caller, op *Operation) (*broker.Send, error) {
-	send := &broker.Send{To: op.To, Message: op.Message}
+func (m *Manager) prepareSend(caller message.Caller, op *Operation) (*message.Send, error) {
+	send := &message.Send{To: op.To, Message: op.Message}
 	if err := m.checkLimits(&send.Message); err != nil {
 		return nil, err
 	}
@@ -198,7 +199,7 @@ func (m *Manager) prepareSend(caller broker.Caller, op *Operation) (*broker.Send
 	return send, nil
 }
 
-func (m *Manager) checkCopy(msg broker.Message) error {
+func (m *Manager) checkCopy(msg message.Message) error {
 	if cut := m.driver.Fit(&msg); len(cut) > 0 {
 		return failure.New(failure.InvalidHeader,
 			"Message %.80q came from another client with more in %q than this broker takes from the gateway, so it cannot be copied whole. Receive it, and send it with other headers.", msg.ID, cut[0])
@@ -206,7 +207,7 @@ func (m *Manager) checkCopy(msg broker.Message) error {
 	return nil
 }
 
-func override(m broker.Message, with *broker.Message) broker.Message {
+func override(m message.Message, with *message.Message) message.Message {
 	m.ID = cmp.Or(with.ID, m.ID)
 	m.ContentType = cmp.Or(with.ContentType, m.ContentType)
 	m.CorrelationID = cmp.Or(with.CorrelationID, m.CorrelationID)
@@ -221,7 +222,7 @@ func override(m broker.Message, with *broker.Message) broker.Message {
 	return m
 }
 
-func (m *Manager) checkLimits(msg *broker.Message) error {
+func (m *Manager) checkLimits(msg *message.Message) error {
 	if int64(len(msg.Body)) > m.cfg.MaxBodyBytes {
 		return failure.New(failure.TooLarge, "The message's body is %d bytes long. The limit is %d.", len(msg.Body), m.cfg.MaxBodyBytes)
 	}
@@ -230,7 +231,7 @@ func (m *Manager) checkLimits(msg *broker.Message) error {
 		if len(h.Value) > m.cfg.MaxHeaderBytes {
 			return failure.New(failure.TooLarge, "The header %.80q is %d bytes long. The limit is %d.", h.Name, len(h.Value), m.cfg.MaxHeaderBytes)
 		}
-		if !broker.IsDeadLetterHeader(h.Name) { // so that a dead letter's headers can always be forwarded
+		if !message.IsDeadLetterHeader(h.Name) { // so that a dead letter's headers can always be forwarded
 			count++
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 )
 
@@ -69,7 +69,7 @@ func (o *outcome) pack() string {
 func unpack(id, packed string) *outcome {
 	u, o := unpacker(packed), &outcome{}
 	o.ID, o.State = id, State(u.text())
-	o.Guarantee = broker.Guarantee(u.text())
+	o.Guarantee = driver.Guarantee(u.text())
 	copy(o.fingerprint[:], u.text())
 	copy(o.commitPrint[:], u.text())
 	o.CreatedAt = time.Unix(0, u.number())

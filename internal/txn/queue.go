@@ -5,19 +5,19 @@ import (
 
 	"github.com/google/uuid"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 )
 
 // Add queues operations: all of them or none.
-func (m *Manager) Add(caller broker.Caller, id string, ops []Operation, retry Retry) (*Transaction, error) {
+func (m *Manager) Add(caller message.Caller, id string, ops []Operation, retry Retry) (*Transaction, error) {
 	_, tx, err := m.addOnce(caller, id, ops, retry, true)
 	return tx, err
 }
 
 // QueueSend queues one send, and returns its message's id.
-func (m *Manager) QueueSend(caller broker.Caller, id string, op Operation, retry Retry) (messageID string, tx *Transaction, err error) {
+func (m *Manager) QueueSend(caller message.Caller, id string, op Operation, retry Retry) (messageID string, tx *Transaction, err error) {
 	if op.Kind = Send; op.Message.ID == "" {
 		op.Message.ID = uuid.NewString()
 	}
@@ -29,7 +29,7 @@ func (m *Manager) QueueSend(caller broker.Caller, id string, op Operation, retry
 }
 
 // QueueSettlement queues one ack or nack, and returns its delivery.
-func (m *Manager) QueueSettlement(caller broker.Caller, id string, op Operation) (session.Delivery, *Transaction, error) {
+func (m *Manager) QueueSettlement(caller message.Caller, id string, op Operation) (session.Delivery, *Transaction, error) {
 	if _, tx, err := m.addOnce(caller, id, []Operation{op}, Retry{}, false); err != nil {
 		return session.Delivery{}, tx, failure.At(failure.NoOperation, err)
 	}
@@ -39,7 +39,7 @@ func (m *Manager) QueueSettlement(caller broker.Caller, id string, op Operation)
 
 // addOnce queues ops unless the same request has done so before. It returns the id of the first one's message as
 // it was then, and the transaction if there is an error or if show is set.
-func (m *Manager) addOnce(caller broker.Caller, id string, ops []Operation, retry Retry, show bool) (string, *Transaction, error) {
+func (m *Manager) addOnce(caller message.Caller, id string, ops []Operation, retry Retry, show bool) (string, *Transaction, error) {
 	var messageID string
 	if len(ops) > 0 {
 		messageID = ops[0].Message.ID
@@ -101,7 +101,7 @@ func (m *Manager) addKeyed(t *transaction, ops []Operation, retry Retry, message
 
 // NoteRefusedCommit records that a commit which may have brought operations was turned down before it got here.
 // From then on a commit must bring operations too, or say how many it expects.
-func (m *Manager) NoteRefusedCommit(caller broker.Caller, id string) {
+func (m *Manager) NoteRefusedCommit(caller message.Caller, id string) {
 	if t, _, _ := m.lock(caller, id); t != nil {
 		t.lastOperationsOwed = true
 		t.mu.Unlock()
@@ -110,7 +110,7 @@ func (m *Manager) NoteRefusedCommit(caller broker.Caller, id string) {
 
 // NoteRefusal records that a request to add to a transaction was turned down, wherever that happened.
 // From then on a commit must say how many operations it expects.
-func (m *Manager) NoteRefusal(caller broker.Caller, id string) {
+func (m *Manager) NoteRefusal(caller message.Caller, id string) {
 	if t, _, _ := m.lock(caller, id); t != nil {
 		t.refused = true
 		t.mu.Unlock()
@@ -118,7 +118,7 @@ func (m *Manager) NoteRefusal(caller broker.Caller, id string) {
 }
 
 // Receive leases deliveries that belong to the transaction, on the connection that it already uses for the source.
-func (m *Manager) Receive(ctx context.Context, caller broker.Caller, id string, req session.Request) ([]session.Delivery, *Transaction, error) {
+func (m *Manager) Receive(ctx context.Context, caller message.Caller, id string, req session.Request) ([]session.Delivery, *Transaction, error) {
 	t, tx, err := m.lockOpen(caller, id)
 	if err != nil {
 		return nil, tx, err
@@ -148,7 +148,7 @@ func (m *Manager) Receive(ctx context.Context, caller broker.Caller, id string, 
 }
 
 // adopt makes deliveries the transaction's, if it is still open, and brings their snapshots up to date.
-func (m *Manager) adopt(caller broker.Caller, t *transaction, deliveries []session.Delivery) (*Transaction, error) {
+func (m *Manager) adopt(caller message.Caller, t *transaction, deliveries []session.Delivery) (*Transaction, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"stompgate/internal/failure"
-	"stompgate/internal/kept"
+	"stompgate/internal/ttlmap"
 )
 
 type key struct{ caller, id string }
@@ -17,7 +17,7 @@ type registry struct {
 	outcomes store
 	seed     maphash.Seed
 	closed   atomic.Bool
-	shards   [kept.Shards]registryShard
+	shards   [ttlmap.Shards]registryShard
 }
 
 // registryShard's lock may be taken under a transaction's, never the other way round.
@@ -35,7 +35,7 @@ func newRegistry(outcomes store) *registry {
 }
 
 func (r *registry) lock(k key) *registryShard {
-	s := &r.shards[maphash.Comparable(r.seed, k)%kept.Shards]
+	s := &r.shards[maphash.Comparable(r.seed, k)%ttlmap.Shards]
 	s.Lock()
 	return s
 }

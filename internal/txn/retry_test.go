@@ -7,8 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"stompgate/internal/broker"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/quota"
 	"stompgate/internal/txn"
 )
@@ -50,7 +50,7 @@ func TestKeptOutcomeReadsBackWhole(t *testing.T) {
 		got := r.receive("in", 2)
 		committed, _, err := r.txns.Begin(anyone, txn.Begin{ID: "t", Timeout: time.Minute, Commit: true, Operations: []txn.Operation{
 			{Kind: txn.Ack, Delivery: got[0].ID},
-			{Kind: txn.Send, To: broker.Destination{Name: "news", Topic: true}, Copy: got[0].ID},
+			{Kind: txn.Send, To: message.Destination{Name: "news", Topic: true}, Copy: got[0].ID},
 			{Kind: txn.Nack, Delivery: got[1].ID, Delay: time.Second, Reason: "später"},
 		}})
 		r.wantCode(err, "")
@@ -150,7 +150,7 @@ func TestCopiesInOneRequestCountAgainstTheBytesHeld(t *testing.T) {
 		large.Message.Body = make([]byte, 100_000)
 		_, _, err := r.txns.Send(anyone, large, txn.Retry{})
 		r.wantCode(err, "")
-		cp := txn.Operation{Kind: txn.Send, To: broker.Destination{Name: "out"}, Copy: r.receive("in", 1)[0].ID}
+		cp := txn.Operation{Kind: txn.Send, To: message.Destination{Name: "out"}, Copy: r.receive("in", 1)[0].ID}
 		_, _, err = r.txns.Begin(anyone, txn.Begin{Commit: true, Operations: []txn.Operation{cp, cp}})
 		r.wantCode(err, failure.Overloaded)
 		_, _, err = r.txns.Begin(anyone, txn.Begin{Commit: true, Operations: []txn.Operation{cp}})

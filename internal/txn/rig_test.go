@@ -7,10 +7,11 @@ import (
 
 	"go.uber.org/goleak"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver/stompdriver"
 	"stompgate/internal/failure"
 	"stompgate/internal/ids"
 	"stompgate/internal/membroker"
+	"stompgate/internal/message"
 	"stompgate/internal/quota"
 	"stompgate/internal/session"
 	"stompgate/internal/txn"
@@ -24,7 +25,7 @@ const (
 	retention   = 24 * time.Hour
 )
 
-var anyone = broker.Caller{}
+var anyone = message.Caller{}
 
 // rig is everything below the HTTP API, on the embedded broker. It is for use in a synctest bubble.
 type rig struct {
@@ -37,8 +38,8 @@ type rig struct {
 
 func newRig(t *testing.T, dialect string, adjust ...func(*txn.Config)) *rig {
 	server := membroker.New(membroker.Config{})
-	driver, err := broker.Connect(context.Background(), broker.Config{
-		Endpoints: []broker.Endpoint{{Dial: server.Dial}}, Dialect: dialect, CommitTimeout: 30 * time.Second, Connections: quota.New(100, 0),
+	driver, err := stompdriver.Connect(context.Background(), stompdriver.Config{
+		Endpoints: []stompdriver.Endpoint{{Dial: server.Dial}}, Dialect: dialect, CommitTimeout: 30 * time.Second, Connections: quota.New(100, 0),
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -74,7 +75,7 @@ func newRig(t *testing.T, dialect string, adjust ...func(*txn.Config)) *rig {
 }
 
 func sendOp(queue, id string) txn.Operation {
-	return txn.Operation{Kind: txn.Send, To: broker.Destination{Name: queue}, Message: broker.Message{ID: id, Body: []byte("body of " + id)}}
+	return txn.Operation{Kind: txn.Send, To: message.Destination{Name: queue}, Message: message.Message{ID: id, Body: []byte("body of " + id)}}
 }
 
 func (r *rig) sendInput(id string) {
@@ -86,7 +87,7 @@ func (r *rig) sendInput(id string) {
 
 func (r *rig) receive(queue string, n int) []session.Delivery {
 	r.t.Helper()
-	got, err := r.sessions.Receive(context.Background(), anyone, session.Request{Source: broker.Source{Queue: queue}, Max: n, Lease: time.Minute})
+	got, err := r.sessions.Receive(context.Background(), anyone, session.Request{Source: message.Source{Queue: queue}, Max: n, Lease: time.Minute})
 	if err != nil {
 		r.t.Fatal(err)
 	}

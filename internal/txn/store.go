@@ -2,8 +2,8 @@ package txn
 
 import (
 	"stompgate/internal/failure"
-	"stompgate/internal/kept"
 	"stompgate/internal/quota"
+	"stompgate/internal/ttlmap"
 )
 
 // store keeps outcomes for the retention time.
@@ -24,14 +24,14 @@ const entryOverhead = 160
 
 // memoryStore never drops a named outcome early. The others share a bound, and the oldest go first.
 type memoryStore struct {
-	named, generated *kept.Table[key, string]
+	named, generated *ttlmap.Table[key, string]
 	count, bytes     *quota.Pool
 }
 
 func newMemoryStore(cfg Config) *memoryStore {
 	s := &memoryStore{count: cfg.Keyed, bytes: cfg.KeyedBytes}
-	s.generated = kept.New(kept.Config[key, string]{Retention: cfg.Retention, MaxWeight: cfg.HistoryBytes})
-	s.named = kept.New(kept.Config[key, string]{Retention: cfg.Retention, OnDrop: func(k key, _ string, weight int64) {
+	s.generated = ttlmap.New(ttlmap.Config[key, string]{Retention: cfg.Retention, MaxWeight: cfg.HistoryBytes})
+	s.named = ttlmap.New(ttlmap.Config[key, string]{Retention: cfg.Retention, OnDrop: func(k key, _ string, weight int64) {
 		s.count.Give(k.caller, 1)
 		s.bytes.Give(k.caller, weight)
 	}})

@@ -6,8 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"stompgate/internal/broker"
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 )
 
@@ -27,7 +28,7 @@ const (
 type Transaction struct {
 	ID        string
 	State     State
-	Guarantee broker.Guarantee
+	Guarantee driver.Guarantee
 	// Reason says why it is Aborted or Unknown.
 	Reason               string
 	CreatedAt, ExpiresAt time.Time
@@ -52,7 +53,7 @@ type transaction struct {
 	staysOpen bool
 
 	mu     sync.Mutex
-	caller broker.Caller
+	caller message.Caller
 	state  State
 	contents
 	// refused is set once a request to add to it has been turned down.
@@ -76,7 +77,7 @@ type transaction struct {
 
 // contents is what has been added to a transaction. It only grows, so an earlier copy undoes an addition.
 type contents struct {
-	guarantee  broker.Guarantee
+	guarantee  driver.Guarantee
 	operations []Summary
 	steps      []session.Step
 	leases     []*session.Lease
@@ -144,7 +145,7 @@ func (m *Manager) retire(t *transaction) {
 }
 
 // Abort ends an open transaction. Its leases go on, unless release gives their messages back at once.
-func (m *Manager) Abort(caller broker.Caller, id string, release bool) (*Transaction, error) {
+func (m *Manager) Abort(caller message.Caller, id string, release bool) (*Transaction, error) {
 	t, tx, err := m.lockOpen(caller, id)
 	if failure.CodeOf(err) == failure.TransactionAborted {
 		if _, past := m.registry.find(key{caller.Name, id}); release && past != nil {

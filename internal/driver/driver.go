@@ -1,0 +1,145 @@
+// Package driver turns messages and outcomes into what each kind of STOMP broker needs to lose nothing.
+//
+// Every error is a *failure.Error, and its code says how far the work got: BrokerDenied, BrokerRefused and
+// CommitInterrupted mean that none of it took effect, OutcomeUnknown that any of it may have, and every other
+// code that nothing was written.
+package driver
+
+import (
+	"context"
+	"time"
+
+	"stompgate/internal/failure"
+	"stompgate/internal/message"
+)
+
+// Guarantee is what a commit promises.
+type Guarantee string
+
+const (
+	// Atomic is all or nothing, whatever crashes.
+	Atomic Guarantee = "atomic"
+	// AtLeastOnce confirms the sends before it acknowledges the inputs.
+	AtLeastOnce Guarantee = "at-least-once"
+)
+
+// Info describes the broker that was last reached.
+type Info struct {
+	Server        string
+	Version       string
+	Dialect       string
+	Guarantee     Guarantee
+	Subscriptions bool
+	// WritesAborts is set when the broker is to be told of aborted work too.
+	WritesAborts bool
+}
+
+// Driver is a broker, as the layers above see it.
+type Driver interface {
+	// Info fails only until the broker has been reached once.
+	Info() (Info, error)
+	// CheckSource and CheckSend refuse whatever the broker would misread or answer by closing the connection.
+	CheckSource(message.Source) error
+	CheckSend(*message.Send) error
+	// Fit cuts short whatever the broker delivered in a message but would not take back, and names what it cut.
+	Fit(*message.Message) (cut []string)
+	// Publish runs work that only sends, and returns nil once the broker has confirmed all of it.
+	Publish(message.Caller, *Work) error
+	// Open starts receiving on a connection of its own. The Receiver may be called before Open returns.
+	Open(context.Context, message.Caller, message.Source, Credit, Receiver) (Consumer, error)
+	CreateSubscription(context.Context, message.Caller, message.Source) error
+	DeleteSubscription(context.Context, message.Caller, message.Source) error
+}
+
+// Credit is how many unacknowledged messages a new Consumer may be sent.
+type Credit struct {
+	Wanted int
+	// Ceiling bounds a Consumer that cannot widen later, and so starts with more than is wanted. 0 is none.
+	Ceiling int
+}
+
+// Receiver takes what a Consumer gets. Its methods must not block.
+type Receiver interface {
+	Arrived(*Incoming)
+	// Ended is called after the last Arrived. The broker takes back whatever was not acknowledged.
+	Ended(cause error)
+}
+
+// Consumer is one connection that receives from one source.
+type Consumer interface {
+	Traits() Traits
+	// Credit is how many unacknowledged messages the broker may send in all.
+	Credit() int
+	// Widen adds to the credit, where the broker allows it. It does not block.
+	Widen(n int)
+	// Commit runs work on this connection. Only under an Atomic guarantee may the work include sends.
+	Commit(*Work) error
+	// Close gives back whatever was not acknowledged, and waits. It can be repeated.
+	Close()
+}
+
+// Traits are what a Consumer's owner must allow for.
+type Traits struct {
+	// Requeues is set when StepRequeue can be used.
+	Requeues bool
+	// Exclusive is set when the source takes one Consumer at a time.
+	Exclusive bool
+	// CommitsSlowly is set when one Consumer cannot commit as fast as the broker can, so that more of them help.
+	CommitsSlowly bool
+	// CountsDeliveries is set when the broker may count every message that is given back.
+	CountsDeliveries bool
+	// AckBudget, if not 0, is how many bytes may be acknowledged before the Consumer should be replaced.
+	AckBudget int64
+	// HoldLimit, if not 0, is how long a message may stay unacknowledged.
+	HoldLimit time.Duration
+}
+
+// Incoming is a message as the broker delivered it.
+type Incoming struct {
+	Message     message.Message
+	Token       Token
+	Redelivered bool
+	// EarlierDeliveries is the broker's own count, or 0 if it keeps none.
+	EarlierDeliveries int
+	// Identity is the same on each delivery of this message, or "" if the broker offers nothing of the kind.
+	Identity string
+	// New is set when the broker vouches that it never delivered the message before.
+	New bool
+}
+
+// Token settles one Incoming, on the Consumer that it came from.
+type Token struct{ ID, Subscription string }
+
+// StepKind is what a Step does.
+type StepKind uint8
+
+// The kinds of Step.
+const (
+	StepAck StepKind = iota
+	StepRequeue
+	StepSend
+)
+
+// Step is one part of a Work.
+type Step struct {
+	Kind  StepKind
+	Token Token
+	Send  *message.Send
+	// Operation is the index to blame if the broker refuses this step.
+	Operation int
+}
+
+// Work is steps that take effect together. Nobody changes it once it is handed over.
+type Work struct {
+	// ID is the client's transaction, or "" for work that needs none.
+	ID    string
+	Steps []Step
+	// Abort ends the work with a rollback. It is only for a broker whose Info has WritesAborts.
+	Abort    bool
+	Deadline time.Time
+}
+
+// SourceDeleted is what receivers are told when their queue or subscription is deleted under them.
+func SourceDeleted(source message.Source) error {
+	return failure.New(failure.SourceDeleted, "%q was deleted on the broker. Receiving from it again creates it anew.", source.Name())
+}

@@ -1,0 +1,230 @@
+package stompdriver
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"stompgate/internal/driver"
+	"stompgate/internal/failure"
+	"stompgate/internal/message"
+	"stompgate/internal/stomp"
+)
+
+const (
+	// activeMQAckBudget: the broker keeps every message acked in a transaction in its heap until the connection closes.
+	activeMQAckBudget = 16 << 20
+	// activeMQPage: on a backlog, a larger prefetch is not filled until something is acked.
+	activeMQPage          = 200
+	activeMQDurableCredit = 1000
+	// The broker closes the connection over a longer header line, or over 1,000 of them.
+	activeMQMaxLine    = 10240
+	activeMQMaxHeaders = 980
+	// activeMQHandOver is how long a closed connection may still hold a subscription's client id.
+	activeMQHandOver = time.Second
+)
+
+// activeMQ is ActiveMQ Classic. Its transactions are atomic, provided that no COMMIT follows a frame that
+// failed, and that none holds a NACK.
+type activeMQ struct{ plainStomp }
+
+func (*activeMQ) describe() driver.Info {
+	return driver.Info{Dialect: dialectActiveMQ, Guarantee: driver.Atomic, Subscriptions: true}
+}
+
+func (*activeMQ) survives(*stomp.ServerError) bool { return true }
+
+// forbids: a comma makes a list, * and > are wildcards, ? starts options, and :// can turn a queue into a topic.
+// A backslash would be read as an escape in a subscription's client id.
+func (*activeMQ) forbids(to message.Destination) string {
+	return firstOf(to.Name, ",", "*", ">", "?", "://", `\`)
+}
+
+func (*activeMQ) checkMessage(m *message.Message, version stomp.Version) error {
+	return checkActiveMQHeaders(m, version)
+}
+
+func checkActiveMQHeaders(m *message.Message, version stomp.Version) error {
+	if len(m.Headers) > activeMQMaxHeaders {
+		return failure.New(failure.InvalidHeader, "The message has %d headers. This broker takes at most %d.", len(m.Headers), activeMQMaxHeaders)
+	}
+	fields := []message.Header{
+		{Name: headerMessageID, Value: m.ID}, {Name: "content-type", Value: m.ContentType},
+		{Name: "correlation-id", Value: m.CorrelationID}, {Name: "reply-to:/queue/", Value: m.ReplyTo},
+	}
+	for _, h := range append(fields, m.Headers...) {
+		if n := stomp.EscapedLen(h.Name, version) + 1 + stomp.EscapedLen(h.Value, version); n > activeMQMaxLine {
+			return failure.New(failure.InvalidHeader,
+				"The header %q takes %d bytes once its colons, backslashes and line breaks are escaped. This broker takes at most %d.", h.Name, n, activeMQMaxLine)
+		}
+	}
+	return nil
+}
+
+func (*activeMQ) appendSendHeaders(headers stomp.Headers, send *message.Send) stomp.Headers {
+	m := &send.Message
+	if m.TTL > 0 {
+		headers = append(headers, header("expires", milliseconds(time.Now().Add(m.TTL).UnixMilli())))
+	}
+	if isJavaText(m) {
+		headers = append(headers, header("amq-msg-type", "text"))
+	}
+	return appendPlainHeaders(headers, send)
+}
+
+func (d *activeMQ) identify(in *driver.Incoming, headers stomp.Headers) {
+	d.plainStomp.identify(in, headers)
+	if _, counted := headers.Lookup("content-length"); !counted { // only a TextMessage comes without
+		in.Message.Body = fromJavaText(in.Message.Body)
+	}
+}
+
+func (*activeMQ) sharing() sharing { return shareSameDestinations }
+
+func (d *activeMQ) publish(ctx context.Context, c *conn, a *attempt) error {
+	var err error
+	switch {
+	case !a.isBare() || a.lane.mixed:
+		err = d.settle(ctx, c, a)
+	case len(a.jobs) == 1 && (a.alone || a.lane.groupBytes > 0):
+		// Not on a lane that runs many side by side: the broker syncs bare sends one at a time, and commits together.
+		err = commitBare(ctx, d, c, a, isDenial)
+	default:
+		err = d.publishTogether(ctx, c, a)
+	}
+	if errors.Is(err, errRunAlone) {
+		c.Fail(err) // more of this group's ERRORs may come, and would be taken for the next group's
+	}
+	return err
+}
+
+// publishTogether lets sends that are in no client's transaction share a disk sync. Each is whole by itself, so
+// there is nothing for a barrier to keep together: an ERROR that it would have caught makes them all unknown.
+func (d *activeMQ) publishTogether(ctx context.Context, c *conn, a *attempt) error {
+	transaction := c.nextTransaction()
+	batch := d.stage(c, a, transaction)
+	batch.AddReceipted(transactionFrame(stomp.Commit, transaction))
+	if err := commitBatch(ctx, c, a, batch); err != nil {
+		return err
+	}
+	switch err := batch.Wait(ctx); {
+	case isMarkedForRollback(err):
+		return errRunAlone
+	case err != nil:
+		return unconfirmed(c, err)
+	case batch.Stray() != nil:
+		return unconfirmed(c, batch.Stray())
+	}
+	return nil
+}
+
+// stage asks for no receipt on the steps. One would cost a disk sync each, and would let a COMMIT succeed
+// without a step that failed; without one, a failure marks the transaction for rollback.
+func (d *activeMQ) stage(c *conn, a *attempt, transaction string) *stomp.Batch {
+	staged, frames := c.NewBatch(), newFramer(d, c, transaction)
+	staged.Add(transactionFrame(stomp.Begin, transaction))
+	// The acks go together: each frees credit at once, and the broker refills that more cheaply in one go.
+	for _, kind := range [...]driver.StepKind{driver.StepSend, driver.StepAck} {
+		for step := range a.steps {
+			if step.Kind == kind {
+				staged.Add(frames.of(step))
+			}
+		}
+	}
+	return staged
+}
+
+func (d *activeMQ) settle(ctx context.Context, c *conn, a *attempt) error {
+	transaction := c.nextTransaction()
+	if a.alone {
+		return commitStepByStep(ctx, d, c, a, transaction, isMarkedForRollback)
+	}
+	staged := d.stage(c, a, transaction)
+	// Frames that the STOMP layer refuses mark nothing, but their ERRORs come before the barrier's receipt.
+	// Its ABORT also keeps the deliveries usable if the COMMIT fails.
+	addBarrier(staged, c.nextTransaction())
+	if err := a.awaitBarrier(ctx, c, staged); err != nil {
+		return err
+	}
+	if staged.Stray() != nil {
+		rollBack(ctx, c, transaction)
+		return errRunAlone
+	}
+	err := commitTransaction(ctx, c, a, transaction, isMarkedForRollback)
+	if isMarkedForRollback(err) {
+		return errRunAlone
+	}
+	return err
+}
+
+func isMarkedForRollback(err error) bool {
+	return strings.Contains(errorMessage(err), "marked rollback only")
+}
+
+func (*activeMQ) subscribing(source message.Source) subscribing {
+	how := subscribing{traits: driver.Traits{AckBudget: activeMQAckBudget}, prefetchHeaders: []string{"activemq.prefetchSize"}}
+	if source.IsSubscription() {
+		how.headers = stomp.Headers{header("destination", "/topic/"+source.Topic), header("activemq.subscriptionName", source.Subscription)}
+		how.traits.Exclusive, how.single, how.maxPrefetch = true, true, activeMQDurableCredit
+	} else {
+		how.headers, how.maxPrefetch = stomp.Headers{header("destination", "/queue/"+source.Queue)}, activeMQPage
+		how.traits.CommitsSlowly = true // one thread of the broker serves each connection
+	}
+	return how
+}
+
+func (d *activeMQ) openConsumer(ctx context.Context, source message.Source, req dialRequest) (*conn, subscribing, error) {
+	if source.IsSubscription() {
+		c, err := d.dialSubscriber(ctx, source, req)
+		return c, d.subscribing(source), err
+	}
+	c, err := d.broker.dial(ctx, req)
+	return c, d.subscribing(source), err
+}
+
+// dialSubscriber connects under the subscription's client id, which only one connection can have.
+func (d *activeMQ) dialSubscriber(ctx context.Context, source message.Source, req dialRequest) (*conn, error) {
+	req.headers = stomp.Headers{header("client-id", storedName(source))}
+	for giveUp := time.Now().Add(activeMQHandOver); ; pause(ctx, jitter(activeMQHandOver/10)) {
+		c, err := d.broker.dialRaw(ctx, req)
+		switch {
+		case err == nil:
+			return c, nil
+		case !mentions(err, "already connected"):
+			return nil, dialFailure(req.caller, err)
+		case time.Now().After(giveUp):
+			return nil, failure.New(failure.SubscriptionInUse,
+				"Another caller or gateway is receiving from %q, and ActiveMQ allows one at a time. It is free a few seconds after its last use.", source.Name())
+		}
+	}
+}
+
+func (d *activeMQ) createSubscription(ctx context.Context, caller message.Caller, source message.Source) error {
+	how := d.subscribing(source)
+	return d.manage(ctx, caller, source, how.subscribeFrame(0))
+}
+
+// deleteSubscription subscribes first, because the broker checks permission for that but not for deleting.
+func (d *activeMQ) deleteSubscription(ctx context.Context, caller message.Caller, source message.Source) error {
+	how := d.subscribing(source)
+	subscribe := how.subscribeFrame(0)
+	id := header("id", subscribe.Headers.Get("id"))
+	return d.manage(ctx, caller, source, subscribe, frame(stomp.Unsubscribe, id),
+		frame(stomp.Unsubscribe, id, header("activemq.subscriptionName", source.Subscription)))
+}
+
+// manage writes each frame only once the one before has succeeded: a refusal leaves the connection open.
+func (d *activeMQ) manage(ctx context.Context, caller message.Caller, source message.Source, frames ...*stomp.Frame) error {
+	c, err := d.dialSubscriber(ctx, source, dialRequest{caller: caller})
+	if err != nil {
+		return err
+	}
+	defer c.leave()
+	for _, f := range frames {
+		if err := c.exchange(ctx, f); err != nil {
+			return whileOpening(err)
+		}
+	}
+	return nil
+}

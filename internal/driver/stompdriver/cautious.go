@@ -1,0 +1,78 @@
+package stompdriver
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"stompgate/internal/driver"
+	"stompgate/internal/message"
+	"stompgate/internal/stomp"
+)
+
+// cautious is for a broker that nobody has measured. It trusts neither a transactional ACK, which Artemis
+// applies at once, nor NACK, which can destroy the message. The broker may also be RabbitMQ or ActiveMQ with
+// its name hidden, so it keeps within the limits of both.
+type cautious struct {
+	plainStomp
+	artemis bool
+}
+
+func (*cautious) describe() driver.Info {
+	return driver.Info{Dialect: dialectCautious, Guarantee: driver.AtLeastOnce}
+}
+
+func (*cautious) forbids(to message.Destination) string { return firstUnportable(to.Name) }
+
+func (*cautious) checkMessage(m *message.Message, version stomp.Version) error {
+	return cmp.Or(checkRabbitProperties(m), checkActiveMQHeaders(m, version))
+}
+
+func (d *cautious) appendSendHeaders(headers stomp.Headers, send *message.Send) stomp.Headers {
+	if ttl := send.Message.TTL; ttl > 0 {
+		headers = append(headers, header("expires", milliseconds(time.Now().Add(ttl).UnixMilli())), header("expiration", milliseconds(ttl.Milliseconds())))
+	}
+	if d.artemis {
+		routing := "ANYCAST"
+		if send.To.Topic {
+			routing = "MULTICAST"
+		}
+		headers = append(headers, header("destination-type", routing))
+	}
+	return appendPlainHeaders(headers, send)
+}
+
+// identify cannot count on message-id, which some brokers change at each delivery.
+func (*cautious) identify(in *driver.Incoming, headers stomp.Headers) {
+	in.Identity = headers.Get(headerMessageID)
+	in.Message.ID = cmp.Or(in.Identity, headers.Get("message-id"))
+}
+
+func (*cautious) sharing() sharing { return shareSameDestination }
+
+func (d *cautious) publish(ctx context.Context, c *conn, a *attempt) error {
+	if d.artemis { // it keeps a session for each distinct id until the connection closes
+		return publishConfirmed(ctx, d, c, a, "sends", "barrier")
+	}
+	return publishConfirmed(ctx, d, c, a, c.nextTransaction(), c.nextTransaction())
+}
+
+func (d *cautious) settle(ctx context.Context, c *conn, a *attempt) error {
+	return acknowledgeBare(ctx, d, c, a)
+}
+
+func (d *cautious) openConsumer(ctx context.Context, source message.Source, req dialRequest) (*conn, subscribing, error) {
+	how := subscribing{
+		traits:          driver.Traits{HoldLimit: rabbitHoldLimit},
+		headers:         stomp.Headers{header("destination", "/queue/"+source.Queue)},
+		prefetchHeaders: []string{"prefetch-count", "activemq.prefetchSize"},
+		maxPrefetch:     activeMQPage,
+		linger:          rabbitLinger,
+	}
+	if d.artemis { // its credit is in bytes, and a window of 0 is the only way to count messages
+		how.headers = append(how.headers, header("subscription-type", "ANYCAST"), header("consumer-window-size", "0"))
+		how.prefetchHeaders, how.maxPrefetch = nil, 1
+	}
+	c, err := d.broker.dial(ctx, req)
+	return c, how, err
+}

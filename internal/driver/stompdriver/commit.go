@@ -1,0 +1,182 @@
+package stompdriver
+
+import (
+	"context"
+
+	"stompgate/internal/failure"
+	"stompgate/internal/stomp"
+)
+
+// The procedures here are shared by the dialects. Each leaves its connection either ready for the next
+// attempt, with no transaction open, or failed.
+
+// commitBatch seals the attempt and writes the batch that makes it take effect. On a failure the connection has failed too.
+func commitBatch(ctx context.Context, c *conn, a *attempt, batch *stomp.Batch) error {
+	if !a.seal() {
+		return errAbandoned
+	}
+	if err := c.Write(ctx, batch); err != nil {
+		c.Fail(err)
+		return beforeCommit(err)
+	}
+	return nil
+}
+
+// unconfirmed fails the connection, whose state nobody knows any more.
+func unconfirmed(c *conn, err error) error {
+	c.Fail(err)
+	return afterCommit(err)
+}
+
+// rollBack ends a transaction that never got a COMMIT. If that fails, closing the connection does the same.
+func rollBack(ctx context.Context, c *conn, transaction string) {
+	if err := c.exchange(ctx, transactionFrame(stomp.Abort, transaction)); err != nil {
+		c.Fail(err)
+	}
+}
+
+// commitTransaction ends a staged transaction. isRollback tells which ERRORs prove that nothing took effect;
+// such an ERROR is returned as it is.
+func commitTransaction(ctx context.Context, c *conn, a *attempt, transaction string, isRollback func(error) bool) error {
+	batch := c.NewBatch()
+	batch.AddReceipted(transactionFrame(stomp.Commit, transaction))
+	if err := commitBatch(ctx, c, a, batch); err != nil {
+		rollBack(ctx, c, transaction)
+		return err
+	}
+	err := batch.Wait(ctx)
+	if err != nil && !isRollback(err) {
+		return unconfirmed(c, err)
+	}
+	return err
+}
+
+// commitStepByStep runs one job with a receipt for every step, and commits only when all have come.
+// It is the slow way on a broker that syncs its disk for each receipt, but it names the step at fault.
+func commitStepByStep(ctx context.Context, d dialect, c *conn, a *attempt, transaction string, isRollback func(error) bool) error {
+	work := a.jobs[0].work
+	staged, frames := c.NewBatch(), newFramer(d, c, transaction)
+	staged.Add(transactionFrame(stomp.Begin, transaction))
+	for step := range a.steps {
+		staged.AddReceipted(frames.of(step))
+	}
+	if err := c.Do(ctx, staged); err != nil {
+		rollBack(ctx, c, transaction)
+		if at := staged.Refused(); at >= 0 {
+			return failure.At(work.Steps[at].Operation, beforeCommit(err))
+		}
+		return beforeCommit(err)
+	}
+	if work.Abort {
+		rollBack(ctx, c, transaction)
+		return nil
+	}
+	err := commitTransaction(ctx, c, a, transaction, isRollback)
+	if isRollback(err) {
+		return beforeCommit(err)
+	}
+	return err
+}
+
+// commitBare writes steps outside any transaction, each with a receipt. If the broker answers with an ERROR
+// that isRefusal accepts, none took effect.
+func commitBare(ctx context.Context, d dialect, c *conn, a *attempt, isRefusal func(error) bool) error {
+	batch, frames := c.NewBatch(), newFramer(d, c, "")
+	for step := range a.steps {
+		batch.AddReceipted(frames.of(step))
+	}
+	if err := commitBatch(ctx, c, a, batch); err != nil {
+		return err
+	}
+	return awaitConfirms(ctx, c, isRefusal, batch)
+}
+
+func awaitConfirms(ctx context.Context, c *conn, isRefusal func(error) bool, batches ...*stomp.Batch) error {
+	for _, batch := range batches {
+		err := batch.Wait(ctx)
+		switch {
+		case err == nil:
+		case isRefusal(err):
+			return beforeCommit(err)
+		default:
+			return unconfirmed(c, err)
+		}
+	}
+	c.confirmed = true
+	return nil
+}
+
+// addBarrier adds frames that do nothing. By their receipt, the broker has read all that came before.
+func addBarrier(batch *stomp.Batch, spare string) {
+	batch.Add(transactionFrame(stomp.Begin, spare))
+	batch.AddReceipted(transactionFrame(stomp.Abort, spare))
+}
+
+// publishConfirmed is for brokers whose COMMIT proves nothing: only a SEND's own receipt does, and that may
+// come before or after the COMMIT's. Any ERROR ends the connection.
+func publishConfirmed(ctx context.Context, d dialect, c *conn, a *attempt, transaction, spare string) error {
+	isRefusal := func(err error) bool { return provesNothingPublished(c, a, err) }
+	if a.isBare() {
+		return commitBare(ctx, d, c, a, isRefusal)
+	}
+	staged, barrier, commit, frames := c.NewBatch(), c.NewBatch(), c.NewBatch(), newFramer(d, c, transaction)
+	staged.Add(transactionFrame(stomp.Begin, transaction))
+	for step := range a.steps {
+		staged.AddReceipted(frames.of(step))
+	}
+	addBarrier(barrier, spare)
+	commit.AddReceipted(transactionFrame(stomp.Commit, transaction))
+
+	err := c.WriteBehind(ctx, staged)
+	if err == nil {
+		err = c.Do(ctx, barrier)
+	}
+	if err != nil {
+		c.Fail(err)
+		return beforeCommit(err)
+	}
+	if err := commitBatch(ctx, c, a, commit); err != nil {
+		c.Fail(err)
+		return err
+	}
+	return awaitConfirms(ctx, c, isRefusal, staged, commit)
+}
+
+// provesNothingPublished judges an ERROR that came after the sends were let go. The broker stops at the first
+// send that it refuses, and does not say which that was.
+func provesNothingPublished(c *conn, a *attempt, err error) bool {
+	if a.countSteps() == 1 {
+		return isDenial(err) || isRabbitVerdict(errorMessage(err))
+	}
+	// A connection that had permission can lose it between two sends.
+	if !isDenial(err) || c.confirmed {
+		return false
+	}
+	to := a.jobs[0].work.Steps[0].Send.To
+	for step := range a.steps {
+		if step.Send.To != to {
+			return false
+		}
+	}
+	return true
+}
+
+// acknowledgeBare writes acks outside any transaction. One receipt shows that the broker has read them all,
+// which is the most that can be known.
+func acknowledgeBare(ctx context.Context, d dialect, c *conn, a *attempt) error {
+	batch, frames, left := c.NewBatch(), newFramer(d, c, ""), a.countSteps()
+	for step := range a.steps {
+		if left--; left > 0 {
+			batch.Add(frames.of(step))
+		} else {
+			batch.AddReceipted(frames.of(step))
+		}
+	}
+	if err := commitBatch(ctx, c, a, batch); err != nil {
+		return err
+	}
+	if err := batch.Wait(ctx); err != nil {
+		return unconfirmed(c, err)
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package stompdriver
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"stompgate/internal/driver"
+	"stompgate/internal/message"
+	"stompgate/internal/stomp"
+)
+
+// subscribing is how a dialect receives from one source.
+type subscribing struct {
+	traits  driver.Traits
+	headers stomp.Headers
+	// prefetchHeaders each carry a subscription's credit, which is at most maxPrefetch.
+	prefetchHeaders []string
+	maxPrefetch     int
+	// single is set when the source takes only one subscription, so that its credit is fixed.
+	single bool
+	// linger is how long after its last ack the connection must stay open.
+	linger time.Duration
+	// onDeleted, if set, runs when the broker says that the source is gone.
+	onDeleted func()
+}
+
+// subscribeFrame gives each subscription an id that is never used again: RabbitMQ would let an ack from an
+// earlier connection settle another message under the same one.
+func (s *subscribing) subscribeFrame(prefetch int) *stomp.Frame {
+	headers := append(slices.Clone(s.headers), header("id", uuid.NewString()[:13]), header("ack", "client-individual"))
+	for _, name := range s.prefetchHeaders {
+		headers = append(headers, header(name, strconv.Itoa(prefetch)))
+	}
+	return frame(stomp.Subscribe, headers...)
+}
+
+type consumer struct {
+	conn    *conn
+	how     subscribing
+	lane    lane
+	credit  atomic.Int64
+	lastAck atomic.Pointer[time.Time]
+}
+
+// Open implements Driver.
+func (b *Broker) Open(ctx context.Context, caller message.Caller, source message.Source, credit driver.Credit, receiver driver.Receiver) (driver.Consumer, error) {
+	known, err := b.reachedFor(source)
+	if err != nil {
+		return nil, err
+	}
+	d := known.dialect
+	// The reader may run before the consumer is whole, but nothing is subscribed until it is published here.
+	var opened atomic.Pointer[consumer]
+	conn, how, err := d.openConsumer(ctx, source, dialRequest{
+		caller: caller,
+		onMessage: func(f *stomp.Frame) {
+			if c := opened.Load(); c != nil {
+				receiver.Arrived(readMessage(d, f, c.conn.Version()))
+			}
+		},
+		onClose: func(cause error) {
+			if c := opened.Load(); c != nil {
+				receiver.Ended(c.explainEnd(source, cause))
+			}
+		},
+	})
+	if err != nil {
+		return nil, whileOpening(err)
+	}
+	c := &consumer{conn: conn, how: how}
+	c.lane = lane{broker: b, maxWorkers: 1, groupBytes: b.groupBytes(d.sharing()), run: func(ctx context.Context, a *attempt) error {
+		if err := conn.Err(); err != nil {
+			return unavailable(err)
+		}
+		return d.settle(ctx, conn, a)
+	}}
+	opened.Store(c)
+
+	first := credit.Wanted
+	if how.single {
+		first = how.maxPrefetch
+		if credit.Ceiling > 0 {
+			first = min(first, credit.Ceiling)
+		}
+	}
+	if err := conn.Do(ctx, c.subscribe(first)); err != nil {
+		conn.Close()
+		return nil, whileOpening(err)
+	}
+	return c, nil
+}
+
+func (c *consumer) explainEnd(source message.Source, cause error) error {
+	said, ok := errors.AsType[*stomp.ServerError](cause)
+	if ok && (said.Frame.Headers.Get("message") == rabbitCancelled || said.Frame.Headers.Get(embeddedSourceDeleted) == "true") {
+		if c.how.onDeleted != nil {
+			c.how.onDeleted()
+		}
+		return driver.SourceDeleted(source)
+	}
+	return whileOpening(cause)
+}
+
+// subscribe asks for receipts even when nobody waits, so that a refusal is not blamed on a commit.
+func (c *consumer) subscribe(credit int) *stomp.Batch {
+	batch := c.conn.NewBatch()
+	for left := credit; left > 0; left -= c.how.maxPrefetch {
+		batch.AddReceipted(c.how.subscribeFrame(min(left, c.how.maxPrefetch)))
+	}
+	c.credit.Add(int64(credit))
+	return batch
+}
+
+func (c *consumer) Traits() driver.Traits { return c.how.traits }
+
+func (c *consumer) Credit() int { return int(c.credit.Load()) }
+
+func (c *consumer) Widen(n int) {
+	if !c.how.single {
+		_ = c.conn.WriteNow(c.subscribe(n)) // a failed connection reports itself through Ended
+	}
+}
+
+func (c *consumer) Commit(work *driver.Work) error {
+	err := c.lane.submit(message.Caller{}, work)
+	if c.how.linger > 0 {
+		now := time.Now()
+		c.lastAck.Store(&now)
+	}
+	return err
+}
+
+func (c *consumer) Close() {
+	if last := c.lastAck.Load(); last != nil && c.conn.Err() == nil {
+		time.Sleep(c.how.linger - time.Since(*last))
+	}
+	c.conn.leave()
+}

@@ -1,0 +1,32 @@
+package stompdriver
+
+import (
+	"bufio"
+	"context"
+	"net"
+	"strings"
+	"testing"
+)
+
+func TestAWrongLoginIsNamedThoughTheBrokerFirstHangsUp(t *testing.T) {
+	dials := 0
+	dial := func(context.Context) (net.Conn, error) {
+		ours, theirs := net.Pipe()
+		dials++
+		explains := dials > 1
+		go func() {
+			defer theirs.Close()
+			if _, err := bufio.NewReader(theirs).ReadString(0); err == nil && explains {
+				_, _ = theirs.Write([]byte("ERROR\nmessage:User name [x] or password is invalid.\n\n\x00"))
+			}
+		}()
+		return ours, nil
+	}
+	b, err := Connect(t.Context(), Config{Endpoints: []Endpoint{{Dial: dial}}})
+	if err == nil {
+		b.Close()
+	}
+	if err == nil || !strings.Contains(err.Error(), "password is invalid") {
+		t.Errorf("got %v, want the broker's refusal", err)
+	}
+}

@@ -1,0 +1,146 @@
+package stompdriver
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"stompgate/internal/driver"
+	"stompgate/internal/message"
+	"stompgate/internal/stomp"
+)
+
+func header(name, value string) stomp.Header { return stomp.Header{Name: name, Value: value} }
+
+func frame(command string, headers ...stomp.Header) *stomp.Frame {
+	return &stomp.Frame{Command: command, Headers: headers}
+}
+
+func transactionFrame(command, id string) *stomp.Frame {
+	return frame(command, header("transaction", id))
+}
+
+func plainPath(to message.Destination) string {
+	if to.Topic {
+		return "/topic/" + to.Name
+	}
+	return "/queue/" + to.Name
+}
+
+// appendPlainHeaders spells a send's destination, id and reply queue as most brokers do.
+func appendPlainHeaders(headers stomp.Headers, send *message.Send) stomp.Headers {
+	headers = append(headers, header("destination", plainPath(send.To)), header(headerMessageID, send.Message.ID))
+	if send.Message.ReplyTo != "" {
+		headers = append(headers, header("reply-to", "/queue/"+send.Message.ReplyTo))
+	}
+	return headers
+}
+
+// identify suits brokers whose message-id lasts as long as the message.
+func (plainStomp) identify(in *driver.Incoming, headers stomp.Headers) {
+	in.Identity = headers.Get("message-id")
+	in.Message.ID = cmp.Or(headers.Get(headerMessageID), in.Identity)
+}
+
+// framer makes the frames of steps. Each frame is good until the next call.
+type framer struct {
+	dialect dialect
+	version stomp.Version
+	// transaction is "" outside one.
+	transaction string
+	frame       stomp.Frame
+}
+
+func newFramer(d dialect, c *conn, transaction string) *framer {
+	return &framer{dialect: d, version: c.Version(), transaction: transaction, frame: stomp.Frame{Headers: make(stomp.Headers, 0, 12)}}
+}
+
+func (f *framer) of(step *driver.Step) *stomp.Frame {
+	headers := f.frame.Headers[:0]
+	f.frame.Body = nil
+	switch step.Kind {
+	case driver.StepSend:
+		f.frame.Command, f.frame.Body = stomp.Send, step.Send.Message.Body
+		headers = appendMessageHeaders(f.dialect.appendSendHeaders(headers, step.Send), &step.Send.Message)
+	case driver.StepAck:
+		f.frame.Command, headers = stomp.Ack, f.appendToken(headers, step.Token)
+	case driver.StepRequeue:
+		f.frame.Command, headers = stomp.Nack, f.appendToken(headers, step.Token)
+	}
+	if f.transaction != "" {
+		headers = append(headers, header("transaction", f.transaction))
+	}
+	f.frame.Headers = headers
+	return &f.frame
+}
+
+func (f *framer) appendToken(headers stomp.Headers, token driver.Token) stomp.Headers {
+	if f.version == stomp.V11 {
+		return append(headers, header("message-id", token.ID), header("subscription", token.Subscription))
+	}
+	return append(headers, header("id", token.ID))
+}
+
+func appendMessageHeaders(headers stomp.Headers, m *message.Message) stomp.Headers {
+	headers = append(headers, header("persistent", "true"))
+	if m.ContentType != "" {
+		headers = append(headers, header("content-type", m.ContentType))
+	}
+	if m.CorrelationID != "" {
+		headers = append(headers, header("correlation-id", m.CorrelationID))
+	}
+	if m.HasPriority {
+		headers = append(headers, header("priority", strconv.Itoa(m.Priority)))
+	}
+	for _, h := range m.Headers {
+		headers = append(headers, header(h.Name, h.Value))
+	}
+	return headers
+}
+
+func milliseconds(n int64) string { return strconv.FormatInt(n, 10) }
+
+// readMessage turns a MESSAGE frame into an Incoming. Of repeated headers the first counts: the later ones
+// are where a broker puts a sender's forgeries.
+func readMessage(d dialect, f *stomp.Frame, version stomp.Version) *driver.Incoming {
+	in := &driver.Incoming{Token: driver.Token{ID: f.Headers.Get("ack"), Subscription: f.Headers.Get("subscription")}}
+	if version == stomp.V11 {
+		in.Token.ID = f.Headers.Get("message-id")
+	}
+	in.Redelivered = f.Headers.Get("redelivered") == "true"
+	m := &in.Message
+	m.Body = f.Body
+	m.ContentType = mendText(f.Headers.Get("content-type"), version)
+	m.CorrelationID = mendText(f.Headers.Get("correlation-id"), version)
+	m.ReplyTo = mendText(replyQueue(f.Headers.Get("reply-to")), version)
+	if text, ok := f.Headers.Lookup("priority"); ok {
+		priority, err := strconv.Atoi(text)
+		m.Priority, m.HasPriority = priority, err == nil
+	}
+	for _, h := range f.Headers {
+		if isReserved(h.Name) {
+			continue
+		}
+		name := mendText(h.Name, version)
+		if !slices.ContainsFunc(m.Headers, func(earlier message.Header) bool { return earlier.Name == name }) {
+			m.Headers = append(m.Headers, message.Header{Name: name, Value: mendText(h.Value, version)})
+		}
+	}
+	d.identify(in, f.Headers)
+	m.ID = mendText(m.ID, version)
+	return in
+}
+
+// replyQueue is the queue that a reply-to header names, or "" if it names something else.
+func replyQueue(path string) string {
+	for _, prefix := range [...]string{"/queue/", "/reply-queue/", "/amq/queue/"} {
+		if name, ok := strings.CutPrefix(path, prefix); ok {
+			return name
+		}
+	}
+	if strings.HasPrefix(path, "/") {
+		return ""
+	}
+	return path
+}

@@ -1,0 +1,261 @@
+package stompdriver
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"stompgate/internal/driver"
+	"stompgate/internal/message"
+)
+
+const (
+	// A group stays within these sizes, so that no member waits long for the rest.
+	maxGroupSteps = 1024
+	maxGroupBytes = 2 << 20
+	// A send weighs one step, and one more for each bytesPerStep of it.
+	bytesPerStep = 4 << 10
+)
+
+var (
+	// errAbandoned is a run's answer when seal said no and nothing took effect.
+	errAbandoned = errors.New("a member of the group ran out of time")
+	// errRunAlone is a run's answer when the broker rolled the group back without saying whose fault it was.
+	errRunAlone = errors.New("the group was rolled back")
+)
+
+// lane runs work on a bounded number of workers. Whatever arrives while they are busy shares the next run;
+// nothing ever waits on a timer for company. The queue is bounded by its callers, who each wait for their own job.
+type lane struct {
+	broker     *Broker
+	maxWorkers int
+	// groupBytes bounds the sends of a group of several. With 0, each job runs alone.
+	groupBytes int
+	// mixed is set where a group may hold work for unrelated destinations.
+	mixed bool
+	// spillWeight is how much must wait before a further worker takes it. Each one makes the groups smaller.
+	spillWeight int
+	run         func(context.Context, *attempt) error
+
+	mu      sync.Mutex
+	queue   []*job
+	weight  int // of the queue
+	workers int
+}
+
+type job struct {
+	caller message.Caller
+	work   *driver.Work
+	bytes  int
+	result chan error
+
+	// Guarded by the lane's lock. Together they decide the race between a deadline and a COMMIT.
+	sealed    bool
+	abandoned bool
+}
+
+func (b *Broker) groupBytes(how sharing) int {
+	switch how {
+	case shareSameDestination:
+		return maxGroupBytes
+	case shareSameDestinations:
+		// Uncommitted sends count against a queue's memory limit, so a group that is larger waits for itself for ever.
+		return b.cfg.MaxGroupBytes
+	default:
+		return 0
+	}
+}
+
+// attempt is one run of a group.
+type attempt struct {
+	lane *lane
+	jobs []*job
+	// alone is set for a member of a group that was rolled back.
+	alone bool
+}
+
+// submit returns the work's outcome by its deadline at the latest.
+func (l *lane) submit(caller message.Caller, work *driver.Work) error {
+	j := &job{caller: caller, work: work, bytes: sendBytes(work), result: make(chan error, 1)}
+	l.mu.Lock()
+	if l.workers == 0 {
+		l.workers++
+		l.mu.Unlock()
+		return l.runAtOnce(j)
+	}
+	l.queue, l.weight = append(l.queue, j), l.weight+j.weight()
+	if l.workers < l.maxWorkers && l.weight >= l.spillWeight && l.broker.spawn(l.work) {
+		l.workers++
+	}
+	l.mu.Unlock()
+	return l.await(j)
+}
+
+func (j *job) weight() int { return len(j.work.Steps) + j.bytes/bytesPerStep }
+
+func (l *lane) isIdle() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.workers == 0
+}
+
+// runAtOnce spares an idle lane's job a goroutine and a timer. It has no company, so the run ends by its deadline.
+func (l *lane) runAtOnce(j *job) error {
+	defer l.handOver()
+	l.runGroup(&attempt{lane: l, jobs: []*job{j}})
+	return <-j.result
+}
+
+// handOver gives the caller's place as a worker to a goroutine, if anything has arrived meanwhile.
+func (l *lane) handOver() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queue) > 0 && l.broker.spawn(l.work) {
+		return
+	}
+	l.workers--
+	for _, j := range l.queue {
+		j.result <- errShuttingDown
+	}
+	l.queue, l.weight = nil, 0
+}
+
+func (l *lane) await(j *job) error {
+	deadline := time.NewTimer(time.Until(j.work.Deadline))
+	defer deadline.Stop()
+	select {
+	case err := <-j.result:
+		return err
+	case <-deadline.C:
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	j.abandoned = true
+	switch {
+	case len(j.result) > 0:
+		return <-j.result
+	case j.sealed:
+		return afterCommit(context.DeadlineExceeded)
+	}
+	if at := slices.Index(l.queue, j); at >= 0 {
+		l.queue, l.weight = slices.Delete(l.queue, at, at+1), l.weight-j.weight()
+	}
+	return beforeCommit(context.DeadlineExceeded)
+}
+
+func (l *lane) work() {
+	for jobs := l.takeGroup(); jobs != nil; jobs = l.takeGroup() {
+		l.runGroup(&attempt{lane: l, jobs: jobs})
+	}
+}
+
+// takeGroup returns nil, and counts the worker out, when there is too little to do.
+func (l *lane) takeGroup() []*job {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queue) == 0 || l.workers > 1 && l.weight < l.spillWeight {
+		l.workers--
+		return nil
+	}
+	n, steps, bytes := 0, 0, 0
+	for _, j := range l.queue {
+		steps, bytes = steps+len(j.work.Steps), bytes+j.bytes
+		if n > 0 && (steps > maxGroupSteps || bytes >= l.groupBytes) {
+			break
+		}
+		n, l.weight = n+1, l.weight-j.weight()
+	}
+	jobs := slices.Clone(l.queue[:n])
+	l.queue = slices.Delete(l.queue, 0, n)
+	return jobs
+}
+
+func (l *lane) runGroup(a *attempt) {
+	err := errAbandoned
+	for errors.Is(err, errAbandoned) {
+		deadline, anyLeft := a.reopen()
+		if !anyLeft {
+			return
+		}
+		ctx, cancel := context.WithDeadline(context.Background(), deadline)
+		err = l.run(ctx, a)
+		cancel()
+	}
+	if errors.Is(err, errRunAlone) {
+		a.reopen()
+		for _, j := range a.jobs {
+			l.runGroup(&attempt{lane: l, jobs: []*job{j}, alone: true})
+		}
+		return
+	}
+	for _, j := range a.jobs {
+		j.result <- err
+	}
+}
+
+// reopen drops the members that gave up, records that the rest have not been committed, and returns their last deadline.
+func (a *attempt) reopen() (deadline time.Time, anyLeft bool) {
+	a.lane.mu.Lock()
+	defer a.lane.mu.Unlock()
+	a.jobs = slices.DeleteFunc(a.jobs, func(j *job) bool { return j.abandoned })
+	for _, j := range a.jobs {
+		j.sealed = false
+		if j.work.Deadline.After(deadline) {
+			deadline = j.work.Deadline
+		}
+	}
+	return deadline, len(a.jobs) > 0
+}
+
+// seal is the point of no return. It reports false if a member was already told that nothing took effect,
+// in which case the group must not be committed.
+func (a *attempt) seal() bool {
+	a.lane.mu.Lock()
+	defer a.lane.mu.Unlock()
+	if slices.ContainsFunc(a.jobs, func(j *job) bool { return j.abandoned }) {
+		return false
+	}
+	for _, j := range a.jobs {
+		j.sealed = true
+	}
+	return true
+}
+
+// steps yields the steps of every member, in order.
+func (a *attempt) steps(yield func(*driver.Step) bool) {
+	for _, j := range a.jobs {
+		for i := range j.work.Steps {
+			if !yield(&j.work.Steps[i]) {
+				return
+			}
+		}
+	}
+}
+
+func (a *attempt) countSteps() (n int) {
+	for _, j := range a.jobs {
+		n += len(j.work.Steps)
+	}
+	return n
+}
+
+// isBare reports whether no member needs a transaction.
+func (a *attempt) isBare() bool {
+	return !slices.ContainsFunc(a.jobs, func(j *job) bool { return !isBare(j.work) })
+}
+
+// isBare reports whether the work is a single frame that needs no transaction around it.
+func isBare(w *driver.Work) bool { return w.ID == "" && len(w.Steps) == 1 }
+
+// sendBytes estimates the memory that the work's sends take in a broker.
+func sendBytes(w *driver.Work) (n int) {
+	const perMessage = 768 // with Size's own share, the 1 KiB that ActiveMQ counts
+	for _, step := range w.Steps {
+		if step.Send != nil {
+			n += perMessage + int(step.Send.Message.Size())
+		}
+	}
+	return n
+}

@@ -1,0 +1,248 @@
+package stompdriver
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"stompgate/internal/driver"
+	"stompgate/internal/message"
+)
+
+const (
+	sharedWorkers = 4
+	soloWorkers   = 16
+	publisherIdle = 5 * time.Second
+	// Where each group costs a disk sync, only a heavy one is worth a further connection.
+	spillWeight       = 8
+	syncedSpillWeight = 64
+	// trustedBytes is a body that no broker is taken to refuse for its size.
+	trustedBytes = 4 << 10
+)
+
+// publisher runs work that only sends, on connections that hold no leases: a refusal, an alarm or a full
+// queue can close or block them, and then harms only work for the same destinations.
+type publisher struct {
+	broker *Broker
+	routes sync.Map // routeKey to *route
+	// provenBytes is the largest body that the broker has confirmed. A larger one goes alone, since
+	// a size limit would take down everything that shared its connection.
+	provenBytes atomic.Int64
+}
+
+type routeKey struct {
+	caller string
+	to     message.Destination
+	// others names the destinations after the first.
+	others string
+	solo   bool
+	// mixed marks the caller's one route for any destinations.
+	mixed bool
+}
+
+// route is a lane and its connections.
+type route struct {
+	lane
+
+	poolMu  sync.Mutex
+	idle    []idleConn // the longest idle first
+	users   int
+	retired bool
+	sweeper *time.Timer
+	// pausedUntil is when a mixed route may be tried again.
+	pausedUntil time.Time
+	// provenUntil is until when this route's work may be mixed. Each success renews it, and anything else ends it.
+	provenUntil time.Time
+}
+
+type idleConn struct {
+	*conn
+	since time.Time
+}
+
+// Publish implements Driver.
+func (b *Broker) Publish(caller message.Caller, work *driver.Work) error {
+	if err := b.Ready(); err != nil {
+		return err
+	}
+	known, err := b.reached()
+	if err != nil {
+		return err
+	}
+	destinations, largest := survey(work)
+	for _, to := range destinations {
+		if err := known.dialect.beforePublish(b.ctx, caller, to, work); err != nil {
+			return err
+		}
+	}
+	p := &b.publisher
+	key := routeKey{caller: caller.Name, to: destinations[0]}
+	for _, to := range destinations[1:] {
+		key.others += "\n" + to.String()
+	}
+	sharing := known.dialect.sharing()
+	switch sharing {
+	case shareNever:
+		key.solo = true
+	case shareSameDestination:
+		key.solo = len(destinations) > 1 || largest > max(trustedBytes, p.provenBytes.Load())
+	case shareSameDestinations:
+		key.solo = sendBytes(work) > b.cfg.MaxGroupBytes/2 // it would have no company in any case
+	}
+	r := p.enter(key, known.dialect)
+	defer r.leave()
+	if sharing == shareSameDestinations && !key.solo {
+		return p.submitOrMix(r, caller, work, known.dialect)
+	}
+	if err := r.submit(caller, work); err != nil {
+		return err
+	}
+	if largest > p.provenBytes.Load() {
+		p.provenBytes.Store(largest) // a lost race only makes one more message go alone
+	}
+	return nil
+}
+
+// survey returns the work's distinct destinations, in a fixed order, and its largest body.
+func survey(work *driver.Work) (destinations []message.Destination, largest int64) {
+	for _, step := range work.Steps {
+		if !slices.Contains(destinations, step.Send.To) {
+			destinations = append(destinations, step.Send.To)
+		}
+		largest = max(largest, int64(len(step.Send.Message.Body)))
+	}
+	slices.SortStableFunc(destinations, func(a, b message.Destination) int { return strings.Compare(a.Name, b.Name) })
+	return destinations, largest
+}
+
+func (p *publisher) enter(key routeKey, d dialect) *route {
+	for {
+		found, ok := p.routes.Load(key)
+		if !ok {
+			found, _ = p.routes.LoadOrStore(key, p.newRoute(key, d))
+		}
+		r, _ := found.(*route)
+		r.poolMu.Lock()
+		entered := !r.retired
+		if entered {
+			r.users++
+			if r.sweeper == nil {
+				r.sweeper = time.AfterFunc(publisherIdle, func() { p.sweep(key, r) })
+			}
+		}
+		r.poolMu.Unlock()
+		if entered {
+			return r
+		}
+	}
+}
+
+func (r *route) leave() {
+	r.poolMu.Lock()
+	defer r.poolMu.Unlock()
+	r.users--
+}
+
+func (p *publisher) newRoute(key routeKey, d dialect) *route {
+	r := &route{lane: lane{broker: p.broker, maxWorkers: sharedWorkers, groupBytes: p.broker.groupBytes(d.sharing()), mixed: key.mixed}}
+	switch {
+	case key.solo:
+		r.maxWorkers, r.groupBytes = soloWorkers, 0
+	case d.sharing() == shareSameDestinations:
+		r.spillWeight = syncedSpillWeight
+	default:
+		r.spillWeight = spillWeight
+	}
+	r.run = func(ctx context.Context, a *attempt) error {
+		c := r.takeIdle()
+		if c == nil {
+			var err error
+			if c, err = p.broker.dial(ctx, dialRequest{caller: a.jobs[0].caller}); err != nil {
+				return err
+			}
+		}
+		defer r.putIdle(c)
+		return d.publish(ctx, c, a)
+	}
+	if key.mixed {
+		r.run = r.disbandingOnTrouble(r.run)
+	}
+	return r
+}
+
+func (r *route) takeIdle() *conn {
+	r.poolMu.Lock()
+	defer r.poolMu.Unlock()
+	for len(r.idle) > 0 {
+		last := len(r.idle) - 1
+		c := r.idle[last].conn
+		r.idle = slices.Delete(r.idle, last, last+1)
+		if c.Err() == nil {
+			return c
+		}
+	}
+	return nil
+}
+
+func (r *route) putIdle(c *conn) {
+	r.poolMu.Lock()
+	keep := !r.retired && c.Err() == nil
+	if keep {
+		r.idle = append(r.idle, idleConn{c, time.Now()})
+	}
+	r.poolMu.Unlock()
+	if !keep {
+		c.Close()
+	}
+}
+
+// sweep closes connections that have been idle for long, and forgets the route once it has no use.
+func (p *publisher) sweep(key routeKey, r *route) {
+	r.poolMu.Lock()
+	defer r.poolMu.Unlock()
+	for len(r.idle) > 0 && time.Since(r.idle[0].since) >= publisherIdle {
+		p.broker.spawn(r.idle[0].leave)
+		r.idle = slices.Delete(r.idle, 0, 1)
+	}
+	if now := time.Now(); r.users == 0 && len(r.idle) == 0 && now.After(r.pausedUntil) && now.After(r.provenUntil) {
+		r.retired = true
+		p.routes.Delete(key)
+	}
+	if !r.retired {
+		r.sweeper.Reset(publisherIdle / 4)
+	}
+}
+
+// closeOneIdle makes room under the limit on connections, at the cost of this caller if it has an idle one.
+func (p *publisher) closeOneIdle(caller string) bool {
+	poolIsFull := p.broker.cfg.Connections.IsFull()
+	for k, v := range p.routes.Range {
+		key, _ := k.(routeKey)
+		r, _ := v.(*route)
+		if key.caller != caller && !poolIsFull {
+			continue
+		}
+		if c := r.takeIdle(); c != nil {
+			c.Close()
+			return true
+		}
+	}
+	return false
+}
+
+// close stops the timers. The broker has closed the connections.
+func (p *publisher) close() {
+	for key, v := range p.routes.Range {
+		r, _ := v.(*route)
+		r.poolMu.Lock()
+		r.retired = true
+		p.routes.Delete(key)
+		if r.sweeper != nil {
+			r.sweeper.Stop()
+		}
+		r.poolMu.Unlock()
+	}
+}

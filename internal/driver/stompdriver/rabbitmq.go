@@ -1,0 +1,183 @@
+package stompdriver
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"stompgate/internal/driver"
+	"stompgate/internal/failure"
+	"stompgate/internal/message"
+	"stompgate/internal/stomp"
+)
+
+const (
+	// rabbitHoldLimit stays under consumer_timeout, which closes the connection after 30 minutes.
+	rabbitHoldLimit = 25 * time.Minute
+	// rabbitLinger: a channel holds back acks for a quorum queue, and drops them if it closes first.
+	rabbitLinger      = 300 * time.Millisecond
+	rabbitMaxPrefetch = 1000
+
+	rabbitCancelled = "Server cancelled subscription"
+)
+
+// rabbitMQ has no transactions underneath: the plugin replays a list at COMMIT, answers before it knows the
+// result, and never rolls back. So sends are confirmed one by one, and only then are the inputs acked.
+type rabbitMQ struct {
+	plainStomp
+	queues *rabbitQueues
+}
+
+func newRabbitMQ(base plainStomp) *rabbitMQ {
+	return &rabbitMQ{plainStomp: base, queues: newRabbitQueues(base.broker)}
+}
+
+func (*rabbitMQ) describe() driver.Info {
+	return driver.Info{Dialect: dialectRabbitMQ, Guarantee: driver.AtLeastOnce, Subscriptions: true}
+}
+
+func (d *rabbitMQ) close() { d.queues.checked.Clear() }
+
+// isRabbitVerdict reports whether an ERROR's message is an AMQP channel error, which is about one command.
+func isRabbitVerdict(message string) bool {
+	switch message {
+	case "access_refused", "not_found", "precondition_failed", "resource_locked":
+		return true
+	}
+	return false
+}
+
+// forbids: %2F is how a slash is written, and has no escape itself. In a topic, * and # are wildcards.
+func (*rabbitMQ) forbids(to message.Destination) string {
+	if to.Topic {
+		return firstOf(to.Name, "%2F", "*", "#")
+	}
+	return firstOf(to.Name, "%2F")
+}
+
+func rabbitEscape(name string) string { return strings.ReplaceAll(name, "/", "%2F") }
+
+// rabbitQueuePath never declares, so it works whatever arguments the queue was made with.
+func rabbitQueuePath(name string) string { return "/amq/queue/" + rabbitEscape(name) }
+
+func (*rabbitMQ) checkMessage(m *message.Message, _ stomp.Version) error {
+	return checkRabbitProperties(m)
+}
+
+// checkRabbitProperties covers the headers that become AMQP properties.
+func checkRabbitProperties(m *message.Message) error {
+	if m.ReplyTo != "" && len("/queue/")+len(rabbitEscape(m.ReplyTo)) > maxPropertyBytes {
+		return failure.New(failure.InvalidName, "reply_to is too long for this broker. Use a shorter queue name.")
+	}
+	for _, h := range m.Headers {
+		if len(h.Value) > maxPropertyBytes && (h.Name == "type" || h.Name == "app-id" || h.Name == "content-encoding") {
+			return failure.New(failure.InvalidHeader, "The header %q is %d bytes long. This broker takes at most %d.", h.Name, len(h.Value), maxPropertyBytes)
+		}
+	}
+	return nil
+}
+
+func (*rabbitMQ) appendSendHeaders(headers stomp.Headers, send *message.Send) stomp.Headers {
+	m := &send.Message
+	if send.To.Topic {
+		headers = append(headers, header("destination", "/topic/"+rabbitEscape(send.To.Name)))
+	} else {
+		headers = append(headers, header("destination", rabbitQueuePath(send.To.Name)))
+	}
+	if m.ReplyTo != "" {
+		headers = append(headers, header("reply-to", "/queue/"+rabbitEscape(m.ReplyTo)))
+	}
+	if m.TTL > 0 {
+		headers = append(headers, header("expiration", milliseconds(m.TTL.Milliseconds())))
+	}
+	return append(headers, header("amqp-message-id", m.ID))
+}
+
+// identify: message-id changes at each delivery, and a sender can forge the count of a first one.
+func (*rabbitMQ) identify(in *driver.Incoming, headers stomp.Headers) {
+	in.Identity = cmp.Or(headers.Get("amqp-message-id"), headers.Get(headerMessageID))
+	in.Message.ID = cmp.Or(in.Identity, headers.Get("message-id"))
+	in.Message.ReplyTo = strings.ReplaceAll(in.Message.ReplyTo, "%2F", "/")
+	if in.New = !in.Redelivered; in.Redelivered {
+		count, _ := strconv.Atoi(headers.Get("x-delivery-count"))
+		in.EarlierDeliveries = max(0, count)
+	}
+}
+
+// beforePublish: a send to a missing queue is confirmed and dropped.
+func (d *rabbitMQ) beforePublish(ctx context.Context, caller message.Caller, to message.Destination, work *driver.Work) error {
+	if to.Topic {
+		return nil
+	}
+	return d.queues.ensureForSending(ctx, caller, to.Name, work.Deadline)
+}
+
+func (*rabbitMQ) sharing() sharing { return shareSameDestination }
+
+func (d *rabbitMQ) publish(ctx context.Context, c *conn, a *attempt) error {
+	return publishConfirmed(ctx, d, c, a, c.nextTransaction(), c.nextTransaction())
+}
+
+func (d *rabbitMQ) settle(ctx context.Context, c *conn, a *attempt) error {
+	return acknowledgeBare(ctx, d, c, a)
+}
+
+func (d *rabbitMQ) openConsumer(ctx context.Context, source message.Source, req dialRequest) (*conn, subscribing, error) {
+	queue := source.Queue
+	var err error
+	if source.IsSubscription() {
+		queue, err = storedName(source), d.createSubscription(ctx, req.caller, source)
+	} else {
+		err = d.queues.ensureReadable(ctx, req.caller, queue, d.queues.declareFrames(queue))
+	}
+	if err != nil {
+		return nil, subscribing{}, err
+	}
+	c, err := d.broker.dial(ctx, req)
+	return c, subscribing{
+		traits:          driver.Traits{HoldLimit: rabbitHoldLimit, CountsDeliveries: true},
+		headers:         stomp.Headers{header("destination", rabbitQueuePath(queue))},
+		prefetchHeaders: []string{"prefetch-count"},
+		maxPrefetch:     rabbitMaxPrefetch,
+		linger:          rabbitLinger,
+		onDeleted:       func() { d.queues.forget(req.caller, queue) },
+	}, err
+}
+
+// createSubscription subscribes to the topic only when the queue is missing: such a SUBSCRIBE, if it fails,
+// deletes the queue and its backlog.
+func (d *rabbitMQ) createSubscription(ctx context.Context, caller message.Caller, source message.Source) error {
+	subscribe := frame(stomp.Subscribe, rabbitDurableHeaders(source, d.broker.cfg.QueueType)...)
+	return whileOpening(d.queues.ensureReadable(ctx, caller, storedName(source), []*stomp.Frame{subscribe}))
+}
+
+// deleteSubscription must declare the queue as it is, and cannot ask which type that is.
+func (d *rabbitMQ) deleteSubscription(ctx context.Context, caller message.Caller, source message.Source) error {
+	queue := storedName(source)
+	verdict := d.queues.probe(ctx, caller, queue, nil)
+	for _, queueType := range []string{d.broker.cfg.QueueType, "quorum", "classic"} {
+		if !provesQueueExists(verdict) {
+			break
+		}
+		headers := rabbitDurableHeaders(source, queueType)
+		verdict = d.queues.probe(ctx, caller, queue, []*stomp.Frame{frame(stomp.Subscribe, headers...), frame(stomp.Unsubscribe, headers...)})
+	}
+	if provesQueueMissing(verdict) {
+		return nil
+	}
+	return whileOpening(verdict)
+}
+
+func rabbitDurableHeaders(source message.Source, queueType string) stomp.Headers {
+	headers := stomp.Headers{
+		header("destination", "/topic/"+rabbitEscape(source.Topic)), header("id", "durable"),
+		header("ack", "client-individual"), header("prefetch-count", "1"),
+		header("durable", "true"), header("auto-delete", "false"), header("x-queue-name", storedName(source)),
+	}
+	if queueType != "" {
+		headers = append(headers, header("x-queue-type", queueType))
+	}
+	return headers
+}

@@ -1,0 +1,187 @@
+package stompdriver
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"stompgate/internal/failure"
+	"stompgate/internal/message"
+	"stompgate/internal/stomp"
+	"stompgate/internal/ttlmap"
+)
+
+const (
+	rabbitRecheck          = 30 * time.Second
+	rabbitMaxCheckedQueues = 100_000
+	// rabbitDeadChannel answers a frame that follows a fatal one, sometimes ahead of the ERROR that tells why.
+	rabbitDeadChannel = "Processing error"
+)
+
+// rabbitQueues finds out whether queues exist, and creates those that do not. Every answer comes as an ERROR that
+// closes the connection, so each question takes a new one.
+type rabbitQueues struct {
+	broker  *Broker
+	checked *ttlmap.Table[queueKey, struct{}]
+
+	mu       sync.Mutex
+	checking map[queueKey]*queueCheck
+}
+
+type queueKey struct{ caller, queue string }
+
+// queueCheck is shared by all who send while it runs.
+type queueCheck struct {
+	done chan struct{}
+	err  error
+}
+
+func newRabbitQueues(b *Broker) *rabbitQueues {
+	return &rabbitQueues{
+		broker:   b,
+		checked:  ttlmap.New(ttlmap.Config[queueKey, struct{}]{Retention: rabbitRecheck, MaxWeight: rabbitMaxCheckedQueues}),
+		checking: map[queueKey]*queueCheck{},
+	}
+}
+
+func (q *rabbitQueues) forget(caller message.Caller, queue string) {
+	q.checked.Take(queueKey{caller.Name, queue})
+}
+
+func (q *rabbitQueues) ensureForSending(ctx context.Context, caller message.Caller, queue string, deadline time.Time) error {
+	key := queueKey{caller.Name, queue}
+	if _, ok := q.checked.Get(key); ok {
+		return nil
+	}
+	q.mu.Lock()
+	check, running := q.checking[key]
+	if !running {
+		check = &queueCheck{done: make(chan struct{})}
+		q.checking[key] = check
+	}
+	q.mu.Unlock()
+
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if running {
+		select {
+		case <-check.done:
+			return check.err
+		case <-ctx.Done():
+			return unavailable(ctx.Err())
+		}
+	}
+	if check.err = whileOpening(q.checkForSending(ctx, caller, queue)); check.err == nil {
+		q.checked.Put(queueKey{caller.Name, strings.Clone(queue)}, struct{}{}, 1)
+	}
+	q.mu.Lock()
+	delete(q.checking, key)
+	q.mu.Unlock()
+	close(check.done)
+	return check.err
+}
+
+func (q *rabbitQueues) checkForSending(ctx context.Context, caller message.Caller, queue string) error {
+	verdict := q.probe(ctx, caller, queue, nil)
+	if !isDenial(verdict) {
+		return q.createIfMissing(ctx, caller, queue, verdict, q.declareFrames(queue))
+	}
+	verdict = q.declareUnseen(ctx, caller, queue)
+	switch {
+	case provesQueueExists(verdict):
+		return nil
+	case isDenial(verdict) && !mentions(verdict, "access to exchange"):
+		if q.broker.cfg.AssumeQueuesExist {
+			return nil
+		}
+		return failure.New(failure.BrokerDenied,
+			"The login may neither read nor configure queue %q, so the gateway cannot tell whether it exists, and RabbitMQ drops what is sent to a missing queue. Grant either permission, or set --assume-queues-exist.", queue)
+	}
+	return verdict
+}
+
+// ensureReadable writes create only if the queue is missing.
+func (q *rabbitQueues) ensureReadable(ctx context.Context, caller message.Caller, queue string, create []*stomp.Frame) error {
+	return q.createIfMissing(ctx, caller, queue, q.probe(ctx, caller, queue, nil), create)
+}
+
+func (q *rabbitQueues) createIfMissing(ctx context.Context, caller message.Caller, queue string, verdict error, create []*stomp.Frame) error {
+	if provesQueueMissing(verdict) {
+		if strings.HasPrefix(queue, "amq.") {
+			return failure.New(failure.InvalidName, "Queue %q does not exist, and RabbitMQ keeps names that start with \"amq.\" for itself. Choose another name.", queue)
+		}
+		verdict = q.probe(ctx, caller, queue, create)
+	}
+	if provesQueueExists(verdict) {
+		return nil
+	}
+	return verdict
+}
+
+// probe writes the frames first, and then asks about the queue with a subscription that is never valid, so that
+// no message is delivered. It returns the first ERROR: receipts are no use, as one can follow a frame that failed.
+func (q *rabbitQueues) probe(ctx context.Context, caller message.Caller, queue string, first []*stomp.Frame) error {
+	c, err := q.broker.dial(ctx, dialRequest{caller: caller, ignores: rabbitDeadChannel})
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	batch := c.NewBatch()
+	for _, f := range first {
+		batch.Add(f)
+	}
+	// A stream would accept the offset, but not the lack of a prefetch.
+	batch.Add(frame(stomp.Subscribe, header("destination", rabbitQueuePath(queue)), header("id", "probe"),
+		header("ack", "client-individual"), header("x-stream-offset", "next")))
+	if err := c.Write(ctx, batch); err != nil {
+		return err
+	}
+	select {
+	case <-c.Done():
+		return c.Err()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// declareUnseen declares a queue that the login may not read. A confirmed send to nowhere then proves that
+// the declaration did not close the channel.
+func (q *rabbitQueues) declareUnseen(ctx context.Context, caller message.Caller, queue string) error {
+	c, err := q.broker.dial(ctx, dialRequest{caller: caller, ignores: rabbitDeadChannel})
+	if err != nil {
+		return err
+	}
+	defer c.leave()
+	batch := c.NewBatch()
+	for _, f := range q.declareFrames(queue) {
+		batch.Add(f)
+	}
+	batch.AddReceipted(frame(stomp.Send, header("destination", rabbitQueuePath(subscriptionPrefix+uuid.NewString()))))
+	return c.Do(ctx, batch)
+}
+
+// declareFrames make a durable queue and publish nothing: a SEND declares even if it is aborted.
+func (q *rabbitQueues) declareFrames(queue string) []*stomp.Frame {
+	const transaction = "declare"
+	send := frame(stomp.Send, header("destination", "/queue/"+rabbitEscape(queue)), header("transaction", transaction), header("persistent", "true"))
+	if queueType := q.broker.cfg.QueueType; queueType != "" {
+		send.Headers = append(send.Headers, header("x-queue-type", queueType))
+	}
+	return []*stomp.Frame{transactionFrame(stomp.Begin, transaction), send, transactionFrame(stomp.Abort, transaction)}
+}
+
+func provesQueueMissing(verdict error) bool { return errorMessage(verdict) == "not_found" }
+
+// provesQueueExists accepts only complaints that take an existing queue: a declaration can fail in other ways too.
+func provesQueueExists(verdict error) bool {
+	switch errorMessage(verdict) {
+	case "resource_locked": // another connection's exclusive queue
+		return true
+	case "precondition_failed":
+		return mentions(verdict, "'x-stream-offset'", "inequivalent arg", "prefetch count")
+	}
+	return false
+}

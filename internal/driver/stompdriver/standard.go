@@ -1,0 +1,101 @@
+package stompdriver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"stompgate/internal/driver"
+	"stompgate/internal/message"
+	"stompgate/internal/stomp"
+)
+
+// The embedded broker's extensions to STOMP.
+const (
+	// embeddedKeepOpen asks it not to close the connection, and every lease on it, when it is full.
+	embeddedKeepOpen           = "keep-open-on-refusal"
+	embeddedRolledBack         = "rolled-back"
+	embeddedSubscriptionName   = "subscription-name"
+	embeddedDeleteSubscription = "delete-subscription"
+	embeddedSourceDeleted      = "source-deleted"
+)
+
+// standard writes a transaction as the specification describes it, for brokers that keep its promises.
+type standard struct {
+	plainStomp
+	embedded bool
+}
+
+func (s *standard) describe() driver.Info {
+	return driver.Info{Dialect: dialectStandard, Guarantee: driver.Atomic, Subscriptions: s.embedded, WritesAborts: true}
+}
+
+func (s *standard) survives(said *stomp.ServerError) bool { return s.isRollback(said) }
+
+func (s *standard) isRollback(err error) bool {
+	said, ok := errors.AsType[*stomp.ServerError](err)
+	return ok && s.embedded && said.Frame.Headers.Get(embeddedRolledBack) == "true"
+}
+
+func (s *standard) forbids(to message.Destination) string {
+	if s.embedded {
+		return ""
+	}
+	return firstUnportable(to.Name)
+}
+
+func (*standard) appendSendHeaders(headers stomp.Headers, send *message.Send) stomp.Headers {
+	if ttl := send.Message.TTL; ttl > 0 {
+		headers = append(headers, header("expiration", milliseconds(ttl.Milliseconds())))
+	}
+	return appendPlainHeaders(headers, send)
+}
+
+func (*standard) sharing() sharing { return shareNever }
+
+func (s *standard) publish(ctx context.Context, c *conn, a *attempt) error {
+	if a.isBare() {
+		return commitBare(ctx, s, c, a, s.isRollback)
+	}
+	return commitStepByStep(ctx, s, c, a, cmp.Or(a.jobs[0].work.ID, c.nextTransaction()), s.isRollback)
+}
+
+func (s *standard) settle(ctx context.Context, c *conn, a *attempt) error {
+	return s.publish(ctx, c, a)
+}
+
+func (*standard) subscribing(source message.Source) subscribing {
+	how := subscribing{traits: driver.Traits{Requeues: true}, prefetchHeaders: []string{"prefetch-count"}, maxPrefetch: 1000}
+	if source.IsSubscription() {
+		how.headers = stomp.Headers{header("destination", "/topic/"+source.Topic), header(embeddedSubscriptionName, source.Subscription)}
+	} else {
+		how.headers = stomp.Headers{header("destination", "/queue/"+source.Queue)}
+	}
+	return how
+}
+
+func (s *standard) openConsumer(ctx context.Context, source message.Source, req dialRequest) (*conn, subscribing, error) {
+	c, err := s.broker.dial(ctx, req)
+	return c, s.subscribing(source), err
+}
+
+func (s *standard) createSubscription(ctx context.Context, caller message.Caller, source message.Source) error {
+	how := s.subscribing(source)
+	return s.manage(ctx, caller, how.subscribeFrame(0))
+}
+
+func (s *standard) deleteSubscription(ctx context.Context, caller message.Caller, source message.Source) error {
+	how := s.subscribing(source)
+	subscribe := how.subscribeFrame(0)
+	return s.manage(ctx, caller, subscribe,
+		frame(stomp.Unsubscribe, header("id", subscribe.Headers.Get("id")), header(embeddedDeleteSubscription, "true")))
+}
+
+func (s *standard) manage(ctx context.Context, caller message.Caller, frames ...*stomp.Frame) error {
+	c, err := s.broker.dial(ctx, dialRequest{caller: caller})
+	if err != nil {
+		return err
+	}
+	defer c.leave()
+	return whileOpening(c.exchange(ctx, frames...))
+}
