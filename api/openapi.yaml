@@ -151,7 +151,8 @@ paths:
       description: |
         Moves each message as an ack and a copy in a transaction, until the queue is empty or `max` have moved. Bodies,
         headers and message ids stay as they are, and attempts start again. This is how dead letters are tried again.
-        A problem says in `moved` how many had moved before it.
+        A problem says in `moved` how many had moved before it. With an `Idempotency-Key`, a repeat moves nothing and gets
+        the same answer; if the first failed with nothing in doubt, the repeat moves the rest and counts both.
       parameters:
         - name: to
           in: query
@@ -163,6 +164,7 @@ paths:
           in: query
           description: The most messages to move in all.
           schema: {type: integer, minimum: 1, maximum: 100000, default: 500}
+        - $ref: '#/components/parameters/IdempotencyKey'
       responses:
         '200':
           description: The messages have moved.
@@ -665,7 +667,7 @@ components:
       in: header
       description: |
         Makes a retry safe for 15m: the same request with the same key does nothing and gets the same answer, and a
-        different one gets a 409. 1 to 255 printable ASCII characters.
+        different one gets a 409. 1 to 255 printable ASCII characters; quotes around them are no part of the key.
       schema: {type: string, minLength: 1, maxLength: 255}
     Max:
       name: max

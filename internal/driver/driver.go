@@ -1,15 +1,10 @@
-// Package driver turns messages and outcomes into what each kind of STOMP broker needs to lose nothing.
-//
-// Every error is a *failure.Error, and its code says how far the work got: BrokerDenied, BrokerRefused and
-// CommitInterrupted mean that none of it took effect, OutcomeUnknown that any of it may have, and every other
-// code that nothing was written.
+// Package driver says what a broker must offer. No protocol shows above it.
 package driver
 
 import (
 	"context"
 	"time"
 
-	"stompgate/internal/failure"
 	"stompgate/internal/message"
 )
 
@@ -34,8 +29,10 @@ type Info struct {
 	WritesAborts bool
 }
 
-// Driver is a broker, as the layers above see it.
+// Driver is a broker, as the layers above see it. Work that fails returns an *Error.
 type Driver interface {
+	// Ready is nil while the broker can be reached.
+	Ready() error
 	// Info fails only until the broker has been reached once.
 	Info() (Info, error)
 	// CheckSource and CheckSend refuse whatever the broker would misread or answer by closing the connection.
@@ -46,21 +43,30 @@ type Driver interface {
 	// Publish runs work that only sends, and returns nil once the broker has confirmed all of it.
 	Publish(message.Caller, *Work) error
 	// Open starts receiving on a connection of its own. The Receiver may be called before Open returns.
-	Open(context.Context, message.Caller, message.Source, Credit, Receiver) (Consumer, error)
+	Open(context.Context, message.Caller, message.Source, Demand, Receiver) (Consumer, error)
+	// CreateSubscription keeps the backlog of one that exists, and DeleteSubscription succeeds for one that does not.
 	CreateSubscription(context.Context, message.Caller, message.Source) error
 	DeleteSubscription(context.Context, message.Caller, message.Source) error
 }
 
-// Credit is how many unacknowledged messages a new Consumer may be sent.
-type Credit struct {
+// Demand is what a Consumer's receivers want now.
+type Demand struct {
+	// Wanted is how many more messages they wait for.
 	Wanted int
-	// Ceiling bounds a Consumer that cannot widen later, and so starts with more than is wanted. 0 is none.
+	// Ceiling is how many more would fit in memory, or 0 if that is not known. It bounds fetching ahead.
 	Ceiling int
 }
 
+// HeadBytes is how much of a body may be read before room is reserved for it.
+const HeadBytes = 256 << 10
+
 // Receiver takes what a Consumer gets. Its methods must not block.
 type Receiver interface {
+	// Reserve asks for room for more of the message that is arriving. It is called on Arrived's goroutine.
+	Reserve(bytes int) bool
 	Arrived(*Incoming)
+	// Stalled says that the broker refused to send more. What it has sent can still be settled.
+	Stalled()
 	// Ended is called after the last Arrived. The broker takes back whatever was not acknowledged.
 	Ended(cause error)
 }
@@ -68,10 +74,8 @@ type Receiver interface {
 // Consumer is one connection that receives from one source.
 type Consumer interface {
 	Traits() Traits
-	// Credit is how many unacknowledged messages the broker may send in all.
-	Credit() int
-	// Widen adds to the credit, where the broker allows it. It does not block.
-	Widen(n int)
+	// Want asks for more messages, and returns how many the broker may now have unsettled here. It does not block.
+	Want(Demand) (credit int)
 	// Commit runs work on this connection. Only under an Atomic guarantee may the work include sends.
 	Commit(*Work) error
 	// Close gives back whatever was not acknowledged, and waits. It can be repeated.
@@ -80,8 +84,8 @@ type Consumer interface {
 
 // Traits are what a Consumer's owner must allow for.
 type Traits struct {
-	// Requeues is set when StepRequeue can be used.
-	Requeues bool
+	// GivesBack is set when StepGiveBack can be used.
+	GivesBack bool
 	// Exclusive is set when the source takes one Consumer at a time.
 	Exclusive bool
 	// CommitsSlowly is set when one Consumer cannot commit as fast as the broker can, so that more of them help.
@@ -103,12 +107,14 @@ type Incoming struct {
 	EarlierDeliveries int
 	// Identity is the same on each delivery of this message, or "" if the broker offers nothing of the kind.
 	Identity string
+	// Truncated is set when Reserve said no. The body then has only its first HeadBytes or so.
+	Truncated bool
 	// New is set when the broker vouches that it never delivered the message before.
 	New bool
 }
 
-// Token settles one Incoming, on the Consumer that it came from.
-type Token struct{ ID, Subscription string }
+// Token settles one Incoming, on the Consumer that it came from. Only its driver looks inside.
+type Token any
 
 // StepKind is what a Step does.
 type StepKind uint8
@@ -116,7 +122,8 @@ type StepKind uint8
 // The kinds of Step.
 const (
 	StepAck StepKind = iota
-	StepRequeue
+	// StepGiveBack hands a message back to the broker, for any consumer to get.
+	StepGiveBack
 	StepSend
 )
 
@@ -137,9 +144,4 @@ type Work struct {
 	// Abort ends the work with a rollback. It is only for a broker whose Info has WritesAborts.
 	Abort    bool
 	Deadline time.Time
-}
-
-// SourceDeleted is what receivers are told when their queue or subscription is deleted under them.
-func SourceDeleted(source message.Source) error {
-	return failure.New(failure.SourceDeleted, "%q was deleted on the broker. Receiving from it again creates it anew.", source.Name())
 }

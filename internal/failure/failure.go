@@ -60,14 +60,14 @@ const (
 	SourceDeleted            Code = "source_deleted"
 )
 
-// Nothing was written to the broker, so the same request can be made again.
+// The gateway cannot do the work now.
 const (
 	Overloaded        Code = "overloaded"
 	BrokerUnavailable Code = "broker_unavailable"
 	ShuttingDown      Code = "shutting_down"
 )
 
-// Something was written to the broker, and none of it took effect.
+// The broker did not do the work.
 const (
 	BrokerDenied      Code = "broker_denied"
 	BrokerRefused     Code = "broker_refused"

@@ -11,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"stompgate/internal/commit"
 	"stompgate/internal/httpapi"
 	"stompgate/internal/ids"
 	"stompgate/internal/observe"
@@ -98,14 +99,15 @@ func (g *gateway) startCore(address net.Addr) {
 	f := g.flags
 	host, _ := os.Hostname() // without one, the address alone is the name
 	issuer := ids.New(cmp.Or(f.GatewayName, host+" "+address.String()))
+	commits := &commit.Committer{Driver: g.broker, Timeout: time.Duration(f.CommitTimeout), Logger: g.logger}
 	g.sessions = session.New(g.broker, session.Config{
-		IDs: issuer, MaxAttempts: f.MaxAttempts, MaxLease: time.Duration(f.MaxLease),
+		Settle: commits.Settle, IDs: issuer, MaxAttempts: f.MaxAttempts, MaxLease: time.Duration(f.MaxLease),
 		Retention: time.Duration(f.Retention), CommitTimeout: time.Duration(f.CommitTimeout),
 		MaxAnswerBytes: int64(f.MaxRequestBytes), HistoryBytes: int64(f.MaxHistoryBytes) / 2,
 		HeldBytes: g.pools.receivedBytes, Waiting: g.pools.waiting, Logger: g.logger,
 	})
 	g.onClose(g.sessions.Close)
-	g.transactions = txn.New(g.sessions, g.broker, txn.Config{
+	g.transactions = txn.New(g.sessions, commits, txn.Config{
 		IDs: issuer, MaxOperations: f.MaxOperations, MaxHeaders: f.MaxHeaders, MaxHeaderBytes: int(f.MaxHeaderBytes),
 		MaxBodyBytes: int64(f.MaxBodyBytes), MaxTransactionBytes: int64(f.MaxRequestBytes),
 		HistoryBytes: int64(f.MaxHistoryBytes) / 2, Retention: time.Duration(f.Retention),

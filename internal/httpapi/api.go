@@ -11,10 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"stompgate/internal/driver"
+
 	"github.com/go-chi/chi/v5"
 
 	"stompgate/internal/auth"
-	"stompgate/internal/driver/stompdriver"
 	"stompgate/internal/failure"
 	"stompgate/internal/message"
 	"stompgate/internal/quota"
@@ -24,7 +25,7 @@ import (
 
 // Config is what the API serves. Metrics, Middleware and Stamp are optional.
 type Config struct {
-	Broker       *stompdriver.Broker
+	Broker       driver.Driver
 	Sessions     *session.Manager
 	Transactions *txn.Manager
 	Auth         auth.Authenticator

@@ -15,7 +15,7 @@ type route struct {
 	query []string
 	// body is true if the handler reads the request's body.
 	body bool
-	// adds is true if the request adds to a transaction, which must then learn of a refusal.
+	// adds is true if the request brings an operation for the transaction that it names, if any.
 	adds bool
 	// commits is true for a commit, whose body may add last operations.
 	commits bool

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"strconv"
 	"strings"
 
 	"stompgate/internal/failure"
@@ -48,6 +49,10 @@ func (c *call) idempotencyKey() (string, error) {
 	key := keys[0]
 	if len(keys) > 1 || key == "" || len(key) > longestKey || strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return "", failure.New(failure.InvalidHeader, "give one Idempotency-Key, of 1 to %d printable ASCII characters", longestKey)
+	}
+	// The header's specification has the key in quotes, and most clients leave them out.
+	if bare, err := strconv.Unquote(key); err == nil && key[0] == '"' && bare != "" {
+		return bare, nil
 	}
 	return key, nil
 }

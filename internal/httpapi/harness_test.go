@@ -19,6 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"stompgate/internal/auth"
+	"stompgate/internal/commit"
 	"stompgate/internal/driver/stompdriver"
 	"stompgate/internal/ids"
 	"stompgate/internal/membroker"
@@ -84,12 +85,13 @@ func newAPI(tb testing.TB) (*API, *link) {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(driver.Close)
+	commits := &commit.Committer{Driver: driver, Timeout: patience, Logger: logger}
 	sessions := session.New(driver, session.Config{
-		IDs: issuer, MaxAttempts: 10, MaxLease: bounds.Lease, Retention: time.Hour, CommitTimeout: patience,
+		Settle: commits.Settle, IDs: issuer, MaxAttempts: 10, MaxLease: bounds.Lease, Retention: time.Hour, CommitTimeout: patience,
 		MaxAnswerBytes: bounds.RequestBytes, HistoryBytes: 1 << 20, HeldBytes: pool(), Waiting: pool(), Logger: logger,
 	})
 	tb.Cleanup(sessions.Close)
-	transactions := txn.New(sessions, driver, txn.Config{
+	transactions := txn.New(sessions, commits, txn.Config{
 		IDs: issuer, MaxOperations: bounds.Operations, MaxHeaders: bounds.Headers, MaxHeaderBytes: bounds.HeaderBytes,
 		MaxBodyBytes: bounds.BodyBytes, MaxTransactionBytes: bounds.RequestBytes, HistoryBytes: 1 << 20, Retention: time.Hour,
 		Open: pool(), Keyed: pool(), KeyedBytes: pool(), QueuedBytes: pool(),

@@ -135,7 +135,12 @@ func (c *call) move(from string) error {
 	if err := cmp.Or(c.query.err, c.who.MayReceive(message.Source{Queue: from}), c.who.MaySend(message.Destination{Name: to})); err != nil {
 		return err
 	}
-	moved, err := c.api.Transactions.Move(c.r.Context(), c.caller(), from, to, limit)
+	key, err := c.idempotencyKey()
+	if err != nil {
+		return err
+	}
+	retry := txn.Retry{Key: key, Fingerprint: c.fingerprint(nil, nil)}
+	moved, err := c.api.Transactions.Move(c.r.Context(), c.caller(), txn.Move{From: from, To: to, Max: limit, Retry: retry})
 	if err != nil {
 		c.extras.moved = &moved
 		return err

@@ -11,6 +11,7 @@ import (
 	"stompgate/internal/auth"
 	"stompgate/internal/failure"
 	"stompgate/internal/message"
+	"stompgate/internal/txn"
 )
 
 var errClientGone = failure.New(failure.RequestTimeout, "the client closed its connection before the answer")
@@ -46,7 +47,7 @@ func (a *API) refuseUnrouted(w http.ResponseWriter, r *http.Request, err error) 
 	if rest, ok := strings.CutPrefix(path, "/v1/transactions/"); ok && r.ContentLength != 0 {
 		c.route.transaction, _, _ = strings.Cut(rest, "/")
 	}
-	if len(c.addsTo()) > 0 {
+	if c.route.adds && len(c.namedTransactions()) > 0 {
 		var authErr error
 		if c.who, authErr = a.Auth.Authenticate(r); authErr != nil {
 			err = authErr
@@ -55,22 +56,17 @@ func (a *API) refuseUnrouted(w http.ResponseWriter, r *http.Request, err error) 
 	c.refuse(err)
 }
 
-// tellTransactions keeps a transaction that lacks this request's work from committing the rest.
+// tellTransactions reports the refusal to each transaction that the request named.
 func (c *call) tellTransactions(caller message.Caller) {
-	for _, id := range c.addsTo() {
-		c.api.Transactions.NoteRefusal(caller, id)
-	}
-	if c.route.commits && !c.askedCore && c.mayHaveHadOperations() {
-		c.api.Transactions.NoteRefusedCommit(caller, c.route.transaction)
+	refusal := txn.Refusal{Commit: c.route.commits, Operations: c.route.adds || c.route.commits && !c.askedCore && c.mayHaveHadOperations()}
+	for _, id := range c.namedTransactions() {
+		c.api.Transactions.NoteRefusal(caller.Name, id, refusal)
 	}
 }
 
-// addsTo reads the query leniently, since a fault elsewhere in it may be the reason for the refusal.
-func (c *call) addsTo() []string {
-	switch {
-	case !c.route.adds:
-		return nil
-	case c.route.transaction != "":
+// namedTransactions reads the query leniently, since a fault elsewhere in it may be the reason for the refusal.
+func (c *call) namedTransactions() []string {
+	if c.route.transaction != "" {
 		return []string{c.route.transaction}
 	}
 	values, _ := url.ParseQuery(c.r.URL.RawQuery)

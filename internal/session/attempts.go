@@ -24,8 +24,8 @@ type attemptTable struct {
 type attemptRecord struct {
 	used int
 	// unleased is how many of the broker's deliveries went back without an attempt.
-	unleased int
-	spared   bool
+	unleased        int
+	deadLetterTried bool
 }
 
 func newAttemptTable() *attemptTable {
@@ -42,7 +42,8 @@ func (t *attemptTable) key(from message.Source, h *held) uint64 {
 		id   string
 		body uint64
 	}
-	return maphash.Comparable(t.seed, identity{from, h.Identity, maphash.Bytes(t.seed, h.Message.Body)})
+	head := h.Message.Body[:min(len(h.Message.Body), driver.HeadBytes)] // all there is of one that found no room
+	return maphash.Comparable(t.seed, identity{from, h.Identity, maphash.Bytes(t.seed, head)})
 }
 
 // recall moves what is known of a message that has just arrived out of the table and into it.
@@ -50,14 +51,14 @@ func (t *attemptTable) recall(from message.Source, h *held) *held {
 	if !h.New {
 		h.before, _ = t.table.Take(t.key(from, h))
 		h.before.used = max(h.before.used, h.EarlierDeliveries-h.before.unleased)
-		h.attempts, h.spared = h.before.used, h.before.spared
+		h.attempts, h.deadLetterTried = h.before.used, h.before.deadLetterTried
 	}
 	return h
 }
 
 // gaveBack notes a message that goes back with its session's end.
 func (t *attemptTable) gaveBack(from message.Source, h *held, traits driver.Traits) {
-	record := attemptRecord{used: h.attempts, unleased: h.before.unleased, spared: h.spared}
+	record := attemptRecord{used: h.attempts, unleased: h.before.unleased, deadLetterTried: h.deadLetterTried}
 	if h.attempts == h.before.used && traits.CountsDeliveries {
 		record.unleased++
 	}

@@ -3,27 +3,24 @@ package session
 import (
 	"cmp"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
-	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/message"
 )
 
 const (
-	reasonRejected = "rejected"
-	reasonUsedUp   = "attempts used up"
-	maxReasonBytes = 1024
-	maxBurials     = 100
+	reasonRejected     = "rejected"
+	reasonUsedUp       = "attempts used up"
+	maxReasonBytes     = 1024
+	maxDeadLetterBatch = 100
 )
 
-// burial is a message whose attempts ran out with no nack.
-type burial struct {
-	message *held
-	// expired is its last delivery, or nil if that was in an earlier session.
-	expired *pastDelivery
+// DeadLetter is a message that is to go to its source's dead-letter queue.
+type DeadLetter struct {
+	From     message.Source
+	Message  message.Message
+	Attempts int
+	Reason   string
 }
 
 // checkReason makes sure that a nack's reason can be a header of the dead letter.
@@ -40,82 +37,50 @@ func (m *Manager) checkReason(how *Settlement) error {
 	})
 }
 
-func (l *Lease) rejectionReason() string {
+// DeadLetter is for a frozen lease. It is nil unless the settlement dead-letters the message.
+func (l *Lease) DeadLetter() *DeadLetter {
+	if !l.deadLetters(l.settlement) {
+		return nil
+	}
+	reason := reasonUsedUp
 	if l.settlement.Reject {
-		return cmp.Or(l.settlement.Reason, reasonRejected)
+		reason = reasonRejected
 	}
-	return cmp.Or(l.settlement.Reason, reasonUsedUp)
+	return &DeadLetter{From: l.source.key.from, Message: l.message.Message, Attempts: l.attempt, Reason: cmp.Or(l.settlement.Reason, reason)}
 }
 
-// deadLetter is the copy of a message that goes to the dead-letter queue.
-func (s *source) deadLetter(h *held, attempts int, reason string) *message.Send {
-	letter := &message.Send{To: s.key.from.DeadLetterQueue(), Message: h.Message}
-	if cut := s.manager.driver.Fit(&letter.Message); len(cut) > 0 {
-		const maxNamed = 10
-		reason += " (cut short to fit the broker: " + strings.Join(cut[:min(len(cut), maxNamed)], ", ") + ")"
-	}
-	own := slices.DeleteFunc(slices.Clone(letter.Message.Headers), func(h message.Header) bool { return message.IsDeadLetterHeader(h.Name) })
-	own = append(own,
-		message.Header{Name: message.HeaderDeadLetterReason, Value: reason},
-		message.Header{Name: message.HeaderDeadLetterOrigin, Value: s.key.from.Name()},
-		message.Header{Name: message.HeaderDeadLetterAttempts, Value: strconv.Itoa(attempts)},
-		message.Header{Name: message.HeaderDeadLetterTime, Value: time.Now().UTC().Format(time.RFC3339Nano)},
-	)
-	letter.Message.Headers = own
-	return letter
+// deadLetterLater is for a message whose attempts ran out with no nack. The gateway takes a lease of its own on it,
+// which has no id and no time: if the commit fails, it expires at once and the message is offered again.
+func (sess *session) deadLetterLater(h *held, expired *pastDelivery) {
+	s := sess.source
+	h.deadLetterTried = true
+	h.lease = &Lease{source: s, session: sess, message: h, attempt: h.attempts, settlement: Settlement{Nack: true}, settling: true, follows: expired}
+	sess.busy++
+	s.pendingDeadLetters = append(s.pendingDeadLetters, h.lease)
 }
 
-// startBurying commits one batch of burials at a time, all from one session.
-func (s *source) startBurying() {
-	if s.burying || len(s.toBury) == 0 || s.toBury[0].message.session.consumer == nil {
+// startDeadLettering commits one batch at a time, all from one session.
+func (s *source) startDeadLettering() {
+	pending := s.pendingDeadLetters
+	if s.deadLettering || len(pending) == 0 || pending[0].session.consumer == nil {
 		return
 	}
-	m, sess := s.manager, s.toBury[0].message.session
-	n := 1
-	for n < min(len(s.toBury), maxBurials) && s.toBury[n].message.session == sess {
-		n++
-	}
-	batch := slices.Clone(s.toBury[:n])
-	s.toBury, s.burying = slices.Delete(s.toBury, 0, n), true
-
-	c := &commit{manager: m, caller: s.caller, sessions: []*session{sess}}
-	for _, b := range batch {
-		b.message.spared = true
-		c.add(sess, driver.Step{Kind: driver.StepAck, Token: b.message.Token})
-		c.add(nil, driver.Step{Kind: driver.StepSend, Send: s.deadLetter(b.message, b.message.attempts, reasonUsedUp)})
-	}
-	m.spawn(func() { s.bury(c, batch) })
-}
-
-func (s *source) bury(c *commit, batch []burial) {
-	m, sess := s.manager, c.sessions[0]
-	info, err := m.driver.Info()
-	if err == nil {
-		c.atomic = info.Guarantee == driver.Atomic
-		if err = c.run(); err == nil {
-			err = c.failures[sess]
+	m, caller, owner := s.manager, s.caller, &Owner{}
+	var batch []*Lease
+	for _, l := range pending[:min(len(pending), maxDeadLetterBatch)] {
+		if l.session != pending[0].session {
+			break
 		}
-		c.endDoubtfulSessions()
+		l.owner, batch = owner, append(batch, l)
 	}
-	if err != nil {
-		m.cfg.Logger.Warn("messages whose attempts are used up could not be dead-lettered, and are offered again",
-			"source", s.key.from.Name(), "count", len(batch), "cause", err.Error())
-	}
-	s.mu.Lock()
-	defer s.unlock()
-	s.burying = false
-	for _, b := range batch {
-		sess.busy--
-		if err != nil {
-			sess.makeReady(b.message)
-			continue
+	s.pendingDeadLetters, s.deadLettering = slices.Delete(pending, 0, len(batch)), true
+	m.spawn(func() {
+		if err := m.cfg.Settle(caller, owner, batch); err != nil {
+			m.cfg.Logger.Warn("messages whose attempts are used up could not be dead-lettered, and are offered again",
+				"source", s.key.from.Name(), "count", len(batch), "cause", err.Error())
 		}
-		sess.acknowledged(b.message)
-		m.deadLetters.Add(1)
-		if b.expired != nil {
-			rejected := *b.expired
-			rejected.State = Rejected
-			m.deliveries.retire(&rejected)
-		}
-	}
+		s.mu.Lock()
+		defer s.advanceAndUnlock()
+		s.deadLettering = false
+	})
 }

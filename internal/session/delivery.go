@@ -87,7 +87,7 @@ func (m *Manager) Extend(caller message.Caller, id string, lease time.Duration) 
 	case past != nil:
 		return Delivery{}, past.refusal()
 	}
-	defer l.source.unlock()
+	defer l.source.advanceAndUnlock()
 	l.until = earlier(time.Now().Add(lease), l.limit)
 	l.reschedule()
 	return l.snapshot(), nil
@@ -125,14 +125,8 @@ func (m *Manager) Settle(caller message.Caller, id string, how Settlement) (Deli
 
 func (m *Manager) settleHeld(caller message.Caller, owner *Owner, l *Lease) (Delivery, error) {
 	defer close(owner.done)
-	plan := &Plan{Owner: owner, Leases: []*Lease{l}, Steps: []Step{{Lease: l, Operation: failure.NoOperation}}}
-	unsettled, err := m.Commit(caller, plan)
-	if err != nil {
-		Release(owner, plan.Leases)
+	if err := m.cfg.Settle(caller, owner, []*Lease{l}); err != nil {
 		return Delivery{}, err
-	}
-	if len(unsettled) > 0 {
-		return Delivery{}, failure.New(failure.OutcomeUnknown, "The dead letter was sent, but the broker did not confirm taking delivery %s off its queue. It may be offered again.", l.id)
 	}
 	l.source.mu.Lock()
 	defer l.source.mu.Unlock()
@@ -153,7 +147,7 @@ func (m *Manager) GiveBackByID(caller message.Caller, ids ...string) {
 			if l.owner == nil {
 				l.giveBack()
 			}
-			l.source.unlock()
+			l.source.advanceAndUnlock()
 		}
 	}
 }

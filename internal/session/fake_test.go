@@ -3,6 +3,7 @@ package session_test
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 	"strconv"
 	"sync"
@@ -12,6 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"stompgate/internal/commit"
 	"stompgate/internal/driver"
 	"stompgate/internal/ids"
 	"stompgate/internal/message"
@@ -50,6 +52,8 @@ type fakeConsumer struct {
 	unacked  []*fakeMessage
 	wake     chan struct{}
 	closed   chan struct{}
+
+	refusesCredit bool
 }
 
 func (*fakeQueue) Info() (driver.Info, error)       { return driver.Info{Guarantee: driver.AtLeastOnce}, nil }
@@ -67,7 +71,7 @@ func (q *fakeQueue) Publish(_ message.Caller, work *driver.Work) error {
 	return q.publishErr
 }
 
-func (q *fakeQueue) Open(_ context.Context, _ message.Caller, _ message.Source, credit driver.Credit, r driver.Receiver) (driver.Consumer, error) {
+func (q *fakeQueue) Open(_ context.Context, _ message.Caller, _ message.Source, credit driver.Demand, r driver.Receiver) (driver.Consumer, error) {
 	c := &fakeConsumer{queue: q, receiver: r, credit: credit.Wanted, wake: make(chan struct{}, 1), closed: make(chan struct{})}
 	if q.traits.Exclusive {
 		c.credit = min(1000, cmp.Or(credit.Ceiling, 1000))
@@ -121,7 +125,7 @@ func (c *fakeConsumer) next() *driver.Incoming {
 	m := q.waiting[0]
 	q.waiting, c.unacked, m.since = q.waiting[1:], append(c.unacked, m), time.Now()
 	m.deliveries++
-	in := &driver.Incoming{Message: m.Message, Token: driver.Token{ID: m.ID}, Identity: m.ID, New: m.deliveries == 1}
+	in := &driver.Incoming{Message: m.Message, Token: m.ID, Identity: m.ID, New: m.deliveries == 1}
 	if q.traits.CountsDeliveries {
 		in.EarlierDeliveries = m.deliveries - 1
 	}
@@ -130,23 +134,24 @@ func (c *fakeConsumer) next() *driver.Incoming {
 
 func (c *fakeConsumer) Traits() driver.Traits { return c.queue.traits }
 
-func (c *fakeConsumer) Widen(n int) {
-	if !c.queue.traits.Exclusive {
-		c.queue.change(func() { c.credit += n })
-	}
-}
-
-func (c *fakeConsumer) Credit() int {
-	c.queue.mu.Lock()
-	defer c.queue.mu.Unlock()
-	return c.credit
+func (c *fakeConsumer) Want(demand driver.Demand) (credit int) {
+	c.queue.change(func() {
+		if !c.queue.traits.Exclusive && demand.Wanted > 0 {
+			c.credit += min(max(demand.Wanted, c.credit), demand.Ceiling)
+		}
+		if credit = c.credit; c.refusesCredit {
+			c.credit = 0
+			go c.receiver.Stalled()
+		}
+	})
+	return credit
 }
 
 func (c *fakeConsumer) Commit(work *driver.Work) error {
 	time.Sleep(c.queue.commitTime)
 	c.queue.change(func() {
 		for _, step := range work.Steps {
-			c.unacked = slices.DeleteFunc(c.unacked, func(m *fakeMessage) bool { return m.ID == step.Token.ID })
+			c.unacked = slices.DeleteFunc(c.unacked, func(m *fakeMessage) bool { return m.ID == step.Token })
 		}
 	})
 	return nil
@@ -181,8 +186,9 @@ var anyone = message.Caller{}
 func withRig(t *testing.T, traits driver.Traits, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, queue: &fakeQueue{traits: traits}, held: quota.New(maxHeld, 0)}
+		commits := &commit.Committer{Driver: r.queue, Timeout: 30 * time.Second, Logger: slog.New(slog.DiscardHandler)}
 		r.Manager = session.New(r.queue, session.Config{
-			IDs: ids.New("test"), MaxAttempts: maxAttempts, MaxLease: 15 * time.Minute, Retention: time.Hour, CommitTimeout: 30 * time.Second,
+			Settle: commits.Settle, IDs: ids.New("test"), MaxAttempts: maxAttempts, MaxLease: 15 * time.Minute, Retention: time.Hour, CommitTimeout: 30 * time.Second,
 			MaxAnswerBytes: 16 << 20, HistoryBytes: 1 << 30, HeldBytes: r.held, Waiting: quota.New(100, 0),
 		})
 		defer r.Close()

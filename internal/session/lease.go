@@ -9,12 +9,15 @@ import (
 
 // Lease is a delivery as its owner refers to it.
 type Lease struct {
+	// id is "" for a lease that the gateway holds itself.
 	id      string
 	source  *source
 	session *session
 	attempt int
 	// limit is the latest that the lease can end, whatever extends it.
 	limit time.Time
+	// follows is the expired delivery that becomes Rejected if the gateway's own lease dead-letters its message.
+	follows *pastDelivery
 
 	// The rest is guarded by the source's lock.
 
@@ -24,9 +27,9 @@ type Lease struct {
 	owner      *Owner
 	settlement Settlement
 	settling   bool // settlement is queued
-	// committing leaves the lease's ending to the commit, whatever else happens meanwhile.
-	committing bool
-	past       *pastDelivery
+	// frozen is set from Freeze to Thaw.
+	frozen bool
+	past   *pastDelivery
 }
 
 // ID is the delivery's id.
@@ -34,7 +37,7 @@ func (l *Lease) ID() string { return l.id }
 
 func (s *source) newLease(h *held, w *waiter, now time.Time) *Lease {
 	h.attempts++
-	h.spared = false
+	h.deadLetterTried = false
 	limit := now.Add(s.manager.cfg.MaxLease)
 	if deadline, limited := h.session.deadline(); limited {
 		limit = earlier(limit, deadline)
@@ -77,7 +80,7 @@ func (l *Lease) deadline() time.Time {
 }
 
 func (l *Lease) reschedule() {
-	if !l.committing {
+	if !l.frozen {
 		l.source.schedule(l.message, l.deadline())
 	}
 }
@@ -89,15 +92,23 @@ func (l *Lease) end(state State, lost bool) *held {
 	past.State, past.Acknowledged = state, state == Acked
 	past.Message.Body, past.HasBody = nil, false
 	past.settlement.Reason = ""
+	l.past, l.message, l.owner, h.lease = past, nil, nil, nil
+	h.session.busy--
+	l.source.unschedule(h)
+	if l.id == "" {
+		if state == Rejected && l.follows != nil {
+			rejected := *l.follows
+			rejected.State = Rejected
+			m.deliveries.retire(&rejected)
+		}
+		return h
+	}
 	if state == Expired {
 		past.Transaction = ""
 		m.expired.Add(1)
 	}
-	l.past, l.message, l.owner = past, nil, nil
-	h.lease, h.Redelivered = nil, true
-	h.session.busy--
+	h.Redelivered = true
 	h.session.leases--
-	l.source.unschedule(h)
 	m.deliveries.retire(past)
 	m.leases.Add(-1)
 	if l.stream != nil {
@@ -119,6 +130,9 @@ func (l *Lease) deadLetters(how Settlement) bool {
 	return how.Nack && (how.Reject || l.source.usedUp(l.attempt))
 }
 
+// acks reports whether settling the lease in this way takes its message off its source.
+func (l *Lease) acks(how Settlement) bool { return !how.Nack || l.deadLetters(how) }
+
 func (l *Lease) hold(owner *Owner, how *Settlement) (Claim, error) {
 	switch {
 	case l.owner != nil && l.owner.ID == "":
@@ -134,7 +148,7 @@ func (l *Lease) hold(owner *Owner, how *Settlement) (Claim, error) {
 	l.owner = owner
 	if claim.Settled {
 		l.settlement, l.settling = *how, true
-		if !how.Nack || l.deadLetters(*how) {
+		if l.acks(*how) {
 			claim.AcksOn = Connection{l.session}
 		}
 	}

@@ -1,5 +1,5 @@
-// Package session owns the state of every delivery. It leases out what the broker delivers, and offers hold,
-// release and commit to an opaque owner.
+// Package session owns the state of every delivery. It leases out what the broker delivers, and lets an
+// opaque owner hold those leases until its commit.
 //
 // Everything about one caller's use of one source is guarded by that source's lock. No lock is held while
 // the broker is waited for, and no goroutine holds the locks of two sources.
@@ -23,6 +23,8 @@ import (
 
 // Config sets a Manager's limits.
 type Config struct {
+	// Settle commits settlements that belong to no transaction. It is commit's, which cannot be imported from here.
+	Settle      func(message.Caller, *Owner, []*Lease) error
 	IDs         *ids.Issuer
 	MaxAttempts int
 	// MaxLease bounds a lease with its extensions.
@@ -85,7 +87,7 @@ func (m *Manager) StopReceiving() {
 	m.eachSource(func(s *source) { s.dismissWaiters(nil) })
 }
 
-// Close gives every message back to the broker, and waits. It can be repeated.
+// Close gives every message back to the broker, and waits. It can be repeated. Ended deliveries can still be read.
 func (m *Manager) Close() {
 	m.StopReceiving()
 	m.eachSource(func(s *source) {
@@ -96,8 +98,6 @@ func (m *Manager) Close() {
 	m.closed = true
 	m.taskMu.Unlock()
 	m.tasks.Wait()
-	m.deliveries.history.Clear()
-	m.attempts.table.Clear()
 }
 
 func (m *Manager) eachSource(change func(*source)) {
@@ -105,7 +105,7 @@ func (m *Manager) eachSource(change func(*source)) {
 		s, _ := v.(*source)
 		s.mu.Lock()
 		change(s)
-		s.unlock()
+		s.advanceAndUnlock()
 	}
 }
 

@@ -16,9 +16,6 @@ type Owner struct {
 	done chan struct{}
 }
 
-// Connection identifies a broker connection. The zero value is none.
-type Connection struct{ session *session }
-
 // Claim is what one Hold changed.
 type Claim struct {
 	Lease *Lease
@@ -48,7 +45,7 @@ func (m *Manager) Hold(caller message.Caller, owner *Owner, id string, how *Sett
 func (c Claim) Undo() {
 	l := c.Lease
 	l.source.mu.Lock()
-	defer l.source.unlock()
+	defer l.source.advanceAndUnlock()
 	switch {
 	case l.past != nil:
 	case c.Took:
@@ -78,7 +75,7 @@ func eachLocked(leases []*Lease, visit func(*Lease)) {
 	for _, l := range leases {
 		if l.source != locked {
 			if locked != nil {
-				locked.unlock()
+				locked.advanceAndUnlock()
 			}
 			locked = l.source
 			locked.mu.Lock()
@@ -86,7 +83,7 @@ func eachLocked(leases []*Lease, visit func(*Lease)) {
 		visit(l)
 	}
 	if locked != nil {
-		locked.unlock()
+		locked.advanceAndUnlock()
 	}
 }
 

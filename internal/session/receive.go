@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"slices"
 	"time"
@@ -28,13 +29,13 @@ type Request struct {
 // waiter is a Request in a source's list. It is guarded by the source's lock.
 type waiter struct {
 	Request
-	list       *waitList
-	prev, next *waiter
-	since      time.Time
+	list  *waitList
+	place *list.Element
+	since time.Time
 	// fillingSince is when there was first something for it, though less than Max.
 	fillingSince time.Time
-	// patient is set once a session has broken under it.
-	patient bool
+	// waitsOutOutage is set once a session has broken under it. It had been working, so it waits for the broker's return.
+	waitsOutOutage bool
 
 	finished   bool
 	wake       chan struct{}
@@ -44,41 +45,35 @@ type waiter struct {
 
 // waitList is first come, first served.
 type waitList struct {
-	first, last *waiter
+	waiters list.List
 	// demand is the sum of the waiters' Max.
 	demand int
 }
 
 func (l *waitList) push(w *waiter) {
-	w.list, w.prev, w.next = l, l.last, nil
-	if l.last == nil {
-		l.first = w
-	} else {
-		l.last.next = w
-	}
-	l.last = w
+	w.list, w.place = l, l.waiters.PushBack(w)
 	l.demand += w.Max
 }
 
+// all lets the waiter that it yields leave the list.
+func (l *waitList) all(yield func(*waiter) bool) {
+	for place := l.waiters.Front(); place != nil; {
+		w, _ := place.Value.(*waiter)
+		if place = place.Next(); !yield(w) {
+			return
+		}
+	}
+}
+
 func (l *waitList) dismiss(err error) {
-	for l.first != nil {
-		l.first.finish(nil, err)
+	for w := range l.all {
+		w.finish(nil, err)
 	}
 }
 
 func (w *waiter) leaveList() {
-	l := w.list
-	if w.prev == nil {
-		l.first = w.next
-	} else {
-		w.prev.next = w.next
-	}
-	if w.next == nil {
-		l.last = w.prev
-	} else {
-		w.next.prev = w.prev
-	}
-	l.demand -= w.Max
+	w.list.waiters.Remove(w.place)
+	w.list.demand -= w.Max
 }
 
 func (w *waiter) finish(deliveries []Delivery, err error) {
@@ -97,7 +92,7 @@ func (m *Manager) Receive(ctx context.Context, caller message.Caller, req Reques
 	w := &waiter{Request: req, since: time.Now()}
 	s := m.lockSource(caller, req.Source)
 	if m.receiving.Err() != nil {
-		s.unlock()
+		s.advanceAndUnlock()
 		return nil, errShuttingDown
 	}
 	if on := req.On.session; on != nil && on.source == s && !on.ended {
@@ -112,7 +107,7 @@ func (m *Manager) Receive(ctx context.Context, caller message.Caller, req Reques
 		return w.deliveries, w.err
 	case !m.cfg.Waiting.Take(caller.Name, 1):
 		w.finish(nil, failure.New(failure.Overloaded, "As many receivers are waiting as --max-waiting allows. Try again."))
-		s.unlock()
+		s.advanceAndUnlock()
 		return nil, w.err
 	}
 	defer m.cfg.Waiting.Give(caller.Name, 1)
@@ -148,7 +143,7 @@ func (s *source) await(ctx context.Context, w *waiter) {
 				timer.Reset(extra)
 			}
 		}
-		s.unlock()
+		s.advanceAndUnlock()
 	}
 }
 
@@ -159,7 +154,7 @@ func (s *source) timeIsUp(w *waiter, now time.Time) time.Duration {
 	switch {
 	case sess != nil && len(sess.ready) > 0:
 		sess.lease(w, now)
-	case sess == nil && s.openError != nil && w.patient:
+	case sess == nil && s.openError != nil && w.waitsOutOutage:
 		w.finish(nil, s.openError)
 	case sess == nil && len(s.retiring) == 0 && !overdue, sess == nil && s.opening && !overdue:
 		return creditGrace
@@ -192,20 +187,19 @@ func (s *source) dismissWaiters(err error) {
 }
 
 func (s *source) hasPinned(sess *session) bool {
-	w := s.pinned.first
-	for w != nil && w.On.session != sess {
-		w = w.next
+	for w := range s.pinned.all {
+		if w.On.session == sess {
+			return true
+		}
 	}
-	return w != nil
+	return false
 }
 
 func (s *source) unpinFrom(sess *session) {
-	for w := s.pinned.first; w != nil; {
-		next := w.next
+	for w := range s.pinned.all {
 		if w.On.session == sess {
 			w.leaveList()
 			s.waiters.push(w)
 		}
-		w = next
 	}
 }

@@ -3,6 +3,8 @@ package session
 import (
 	"slices"
 	"time"
+
+	"stompgate/internal/driver"
 )
 
 // Messages arrive one by one, so a receiver that wants several waits while they keep coming: until a gap,
@@ -14,28 +16,26 @@ const (
 	freshFillLimit = creditGrace
 )
 
-// What a retiring session has left goes to a receiver that has waited lendAfter, or to any once the message has waited
+// What a retiring session has left goes to a receiver that has waited retiringAfter, or to any once the message has waited
 // staleAfter. Handing it out at once would keep the session from ever draining.
 const (
-	lendAfter  = 200 * time.Millisecond
-	staleAfter = 2 * time.Second
+	retiringAfter = 200 * time.Millisecond
+	staleAfter    = 2 * time.Second
 )
 
 func (s *source) serveWaiters(now time.Time) {
 	for _, sess := range slices.Backward(s.active) {
 		if sess.isTooWide() {
 			sess.end()
-		} else if s.waiters.first != nil && sess.isCongested() {
+		} else if s.waiters.demand > 0 && sess.isCongested() {
 			s.congestedAt = now
 		}
 	}
-	for w := s.pinned.first; w != nil; {
-		next := w.next
+	for w := range s.pinned.all {
 		w.On.session.serve(w, now)
-		w = next
 	}
-	for w := s.waiters.first; w != nil; w = s.waiters.first {
-		s.lend(w, now)
+	for w := range s.waiters.all {
+		s.serveFromRetiring(w, now)
 		if sess := s.sessionFor(w); sess != nil && !w.finished {
 			sess.serve(w, now)
 		}
@@ -61,7 +61,7 @@ func (sess *session) isCongested() bool {
 func (sess *session) serve(w *waiter, now time.Time) {
 	s := sess.source
 	full := len(sess.ready) >= w.Max || sess.readyBytes >= s.manager.cfg.MaxAnswerBytes
-	moreCanCome := !full && !sess.overflowed && (sess.unacked < sess.consumer.Credit() || sess.widen(w.list.demand, now))
+	moreCanCome := !full && !sess.overflowed && (sess.unacked < sess.credit || sess.widen(w.list.demand, now))
 	if len(sess.ready) == 0 {
 		return
 	}
@@ -81,29 +81,27 @@ func (sess *session) serve(w *waiter, now time.Time) {
 	sess.lease(w, now)
 }
 
-// widen asks the broker for more when all the credit is in use and receivers still wait. It at least doubles
-// the credit, which keeps the subscriptions few, unless the bytes would not fit.
+// widen asks the broker for more when all the credit is in use and receivers still wait.
 func (sess *session) widen(demand int, now time.Time) bool {
-	s, before := sess.source, sess.consumer.Credit()
-	more := min(max(demand-len(sess.ready), before), s.affordable())
-	if more == 0 && len(sess.ready) == 0 && s.manager.cfg.HeldBytes.Room(s.key.caller) > 0 {
-		more = 1
+	s, before := sess.source, sess.credit
+	ceiling := s.affordable()
+	if ceiling == 0 && len(sess.ready) == 0 && s.manager.cfg.HeldBytes.Room(s.key.caller) > 0 {
+		ceiling = 1
 	}
-	if more > 0 {
-		sess.consumer.Widen(more)
+	if ceiling > 0 {
+		sess.credit = sess.consumer.Want(driver.Demand{Wanted: demand - len(sess.ready), Ceiling: ceiling})
 	}
-	if sess.consumer.Credit() == before {
-		return false
+	if sess.credit > before {
+		sess.lastGrant = now
 	}
-	sess.lastGrant = now
-	return true
+	return sess.credit > before
 }
 
-// lend serves a waiter from what a retiring session has left.
-func (s *source) lend(w *waiter, now time.Time) {
+// serveFromRetiring serves a waiter from what a retiring session has left.
+func (s *source) serveFromRetiring(w *waiter, now time.Time) {
 	for _, sess := range slices.Backward(s.retiring) {
 		deadline, limited := sess.deadline()
-		switch at := w.since.Add(lendAfter); {
+		switch at := w.since.Add(retiringAfter); {
 		case len(sess.ready) == 0:
 		case sess.traits.AckBudget > 0 && sess.ackedBytes >= 2*sess.traits.AckBudget:
 			// Workers that overlap would otherwise keep it from ever closing.
@@ -128,5 +126,5 @@ func (sess *session) isTooWide() bool {
 		return false
 	}
 	room := s.manager.cfg.HeldBytes.Room(s.key.caller) + sess.readyBytes
-	return sess.consumer.Credit() > 1 && int64(sess.consumer.Credit())*s.largest > room/2
+	return sess.credit > 1 && int64(sess.credit)*s.largest > room/2
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"container/list"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -20,11 +21,16 @@ type session struct {
 	// committing counts the steps that the broker has yet to answer. It needs no lock.
 	committing atomic.Int64
 
-	// oldest and newest are the ends of a list of every message held, in order of arrival.
-	oldest, newest *held
-	arrivals       uint64
+	// reserved is the room taken for the message that is arriving, and overdrawn is set if that filled the pool.
+	// Only the driver's reading goroutine uses them.
+	reserved  int64
+	overdrawn bool
+
+	// held is every message held, in order of arrival.
+	held     list.List
+	arrivals uint64
 	// unacked is how much of its credit the broker has used.
-	unacked int
+	credit, unacked int
 	// ready are the messages that can be leased, in order of arrival.
 	ready      []*held
 	readyBytes int64
@@ -48,21 +54,41 @@ const heldOverhead = 768
 // held is a message that the broker has delivered and that has not been acknowledged.
 type held struct {
 	*driver.Incoming
-	session      *session
-	older, newer *held
-	arrival      uint64
-	since        time.Time
-	size         int64
+	session *session
+	place   *list.Element
+	arrival uint64
+	since   time.Time
+	size    int64
 
 	// attempts counts the leases so far. before is what was known when it arrived.
 	attempts int
 	before   attemptRecord
 	lease    *Lease
-	// spared is set from a try at dead-lettering it until its next lease, so that a failure is not retried in a loop.
-	spared bool
+	// deadLetterTried is set from a try at dead-lettering it until its next lease, so that a failure is not retried in a loop.
+	deadLetterTried bool
 
 	due      time.Time
 	dueIndex int // its place in the source's heap, from 1
+}
+
+// Reserve implements driver.Receiver. The message that fills the pool may go on past it, or one that is larger
+// than the pool could never be received. Any other finds the pool full.
+func (sess *session) Reserve(bytes int) bool {
+	pool, caller := sess.source.manager.cfg.HeldBytes, sess.source.key.caller
+	if sess.overdrawn {
+		pool.Force(caller, int64(bytes))
+	} else if !pool.TakeUnlessFull(caller, int64(bytes)) {
+		return false
+	}
+	sess.reserved, sess.overdrawn = sess.reserved+int64(bytes), sess.overdrawn || pool.Room(caller) == 0
+	return true
+}
+
+func (sess *session) unreserve() {
+	if sess.reserved > 0 {
+		sess.source.manager.cfg.HeldBytes.Give(sess.source.key.caller, sess.reserved)
+		sess.reserved, sess.overdrawn = 0, false
+	}
 }
 
 // Arrived implements driver.Receiver.
@@ -72,6 +98,7 @@ func (sess *session) Arrived(in *driver.Incoming) {
 	h := &held{Incoming: in, session: sess, size: in.Message.Size() + heldOverhead, since: time.Now()}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	sess.unreserve()
 	if sess.ended {
 		m.attempts.gaveBack(s.key.from, m.attempts.recall(s.key.from, h), sess.traits)
 		return
@@ -82,21 +109,30 @@ func (sess *session) Arrived(in *driver.Incoming) {
 	s.largest = max(s.largest, h.size)
 	// The socket is always read, or receipts would wait behind messages. So what does not fit is dropped,
 	// with all that follows, and the session retires, which makes the broker deliver them again.
-	if sess.overflowed || !m.cfg.HeldBytes.TakeUnlessFull(s.key.caller, h.size) {
+	if sess.overflowed || in.Truncated || !m.cfg.HeldBytes.TakeUnlessFull(s.key.caller, h.size) {
 		m.attempts.gaveBack(s.key.from, h, driver.Traits{CountsDeliveries: true})
 		sess.overflowed = true
 	} else {
-		sess.append(h)
+		sess.arrivals++
+		h.arrival, h.place = sess.arrivals, sess.held.PushBack(h)
 		sess.offer(h, nil)
 	}
 	s.advance(h.since)
 }
 
+// Stalled implements driver.Receiver. A new session either gets the credit, or tells its receivers why not.
+func (sess *session) Stalled() {
+	sess.source.mu.Lock()
+	defer sess.source.advanceAndUnlock()
+	sess.retire()
+}
+
 // Ended implements driver.Receiver.
 func (sess *session) Ended(cause error) {
 	s := sess.source
+	sess.unreserve()
 	s.mu.Lock()
-	defer s.unlock()
+	defer s.advanceAndUnlock()
 	if !sess.ended && sess.consumer == nil {
 		sess.endCause = cause // begin will see to it
 	} else if !sess.ended {
@@ -112,8 +148,8 @@ func (sess *session) broke(cause error) {
 	wasActive := slices.Contains(s.active, sess)
 	sess.end()
 	if wasActive || failure.CodeOf(cause) == failure.SourceDeleted {
-		for w := s.waiters.first; w != nil; w = w.next {
-			w.patient = true
+		for w := range s.waiters.all {
+			w.waitsOutOutage = true
 		}
 		s.openError = cause
 		s.lostSession(cause)
@@ -123,6 +159,7 @@ func (sess *session) broke(cause error) {
 func (sess *session) begin(consumer driver.Consumer) {
 	s := sess.source
 	sess.consumer, sess.traits, sess.lastGrant = consumer, consumer.Traits(), time.Now()
+	sess.credit = consumer.Want(driver.Demand{})
 	s.active, s.exclusive = append(s.active, sess), sess.traits.Exclusive
 	s.manager.sessions.Add(1)
 	if sess.endCause != nil {
@@ -150,11 +187,10 @@ func (sess *session) end() {
 	m := s.manager
 	sess.ended, sess.ready = true, nil
 	s.active, s.retiring = without(s.active, sess), without(s.retiring, sess)
-	s.toBury = slices.DeleteFunc(s.toBury, func(b burial) bool { return b.message.session == sess })
+	s.pendingDeadLetters = slices.DeleteFunc(s.pendingDeadLetters, func(l *Lease) bool { return l.session == sess })
 	s.unpinFrom(sess)
-	for sess.oldest != nil {
-		h := sess.oldest
-		if h.lease != nil && !h.lease.committing {
+	for h := sess.oldest(); h != nil; h = sess.oldest() {
+		if h.lease != nil && !h.lease.frozen {
 			h.lease.end(Expired, true)
 		}
 		s.unschedule(h)
@@ -169,43 +205,30 @@ func (sess *session) end() {
 	m.spawn(func() {
 		sess.consumer.Close()
 		s.mu.Lock()
-		defer s.unlock()
+		defer s.advanceAndUnlock()
 		s.closing--
 		s.settled.Broadcast()
 	})
 }
 
-// deadline is when the broker's patience with the oldest message runs out, if it has a limit.
+// deadline is when the oldest message will have been unacknowledged for as long as the broker allows, if it has a limit.
 func (sess *session) deadline() (time.Time, bool) {
-	if sess.traits.HoldLimit == 0 || sess.oldest == nil {
+	if sess.traits.HoldLimit == 0 || sess.held.Len() == 0 {
 		return time.Time{}, false
 	}
-	return sess.oldest.since.Add(sess.traits.HoldLimit), true
+	return sess.oldest().since.Add(sess.traits.HoldLimit), true
 }
 
-func (sess *session) append(h *held) {
-	sess.arrivals++
-	h.arrival, h.older = sess.arrivals, sess.newest
-	if sess.newest == nil {
-		sess.oldest = h
-	} else {
-		sess.newest.newer = h
+func (sess *session) oldest() *held {
+	if sess.held.Len() == 0 {
+		return nil
 	}
-	sess.newest = h
+	h, _ := sess.held.Front().Value.(*held)
+	return h
 }
 
 func (sess *session) unlink(h *held) {
-	if h.older == nil {
-		sess.oldest = h.newer
-	} else {
-		h.older.newer = h.newer
-	}
-	if h.newer == nil {
-		sess.newest = h.older
-	} else {
-		h.newer.older = h.older
-	}
-	h.older, h.newer = nil, nil
+	sess.held.Remove(h.place)
 	sess.source.manager.cfg.HeldBytes.Give(sess.source.key.caller, h.size)
 }
 
@@ -226,9 +249,8 @@ func (sess *session) acknowledged(h *held) {
 
 // offer makes a message ready, or dead-letters it if its attempts are used up. expired is its last delivery, if any.
 func (sess *session) offer(h *held, expired *pastDelivery) {
-	if s := sess.source; s.usedUp(h.attempts) && !h.spared {
-		sess.busy++
-		s.toBury = append(s.toBury, burial{h, expired})
+	if s := sess.source; s.usedUp(h.attempts) && !h.deadLetterTried {
+		sess.deadLetterLater(h, expired)
 		return
 	}
 	sess.makeReady(h)

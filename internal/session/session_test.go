@@ -1,6 +1,7 @@
 package session_test
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	"stompgate/internal/driver"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 )
 
@@ -86,7 +88,7 @@ func TestBrokersCountOutlivesTheGateway(t *testing.T) {
 
 func TestMessageStaysWhenItsDeadLetterIsRefused(t *testing.T) {
 	withRig(t, driver.Traits{}, func(t *testing.T, r *rig) {
-		r.queue.publishErr = failure.New(failure.BrokerDenied, "no")
+		r.queue.publishErr = driver.Fail(driver.Refused, failure.BrokerDenied, "no")
 		r.queue.fill(1, 10)
 		for attempt := 1; attempt <= maxAttempts+2; attempt++ {
 			if got := r.receive(1, time.Second); len(got) != 1 || got[0].Attempt != attempt {
@@ -257,6 +259,35 @@ func TestLongLeasesOnASecondSessionNeitherPileUpSessionsNorHideMessages(t *testi
 		fetched := hidden[len(hidden)-1].ID
 		if got := r.receive(len(hidden), time.Minute); !slices.ContainsFunc(got, func(d session.Delivery) bool { return d.Message.ID == fetched }) {
 			t.Errorf("message %s stays hidden in the retiring session", fetched)
+		}
+	})
+}
+
+func TestReceiverIsServedByANewSessionWhenCreditIsRefused(t *testing.T) {
+	withRig(t, driver.Traits{}, func(t *testing.T, r *rig) {
+		r.queue.fill(2, 10)
+		first := r.receive(1, time.Minute)[0]
+		r.queue.change(func() { r.queue.consumers[0].refusesCredit = true })
+		if got := r.receive(1, time.Minute); len(got) != 1 {
+			t.Fatal("the queue looks empty")
+		}
+		r.settle(first, session.Settlement{}) // its lease went on
+	})
+}
+
+func TestOnlyOneArrivingMessageMayOverfillThePool(t *testing.T) {
+	withRig(t, driver.Traits{}, func(t *testing.T, r *rig) {
+		for _, queue := range []string{"a", "b"} {
+			_, _ = r.Receive(t.Context(), anyone, session.Request{Source: message.Source{Queue: queue}, Max: 1})
+		}
+		a, b := r.queue.consumers[0].receiver, r.queue.consumers[1].receiver
+		if !b.Reserve(1) || !a.Reserve(maxHeld) || b.Reserve(1) || !a.Reserve(maxHeld) {
+			t.Error("the message that filled the pool must go on, and the other must not")
+		}
+		a.Ended(errors.New("cut"))
+		b.Arrived(&driver.Incoming{Truncated: true})
+		if r.held.Used() != 0 {
+			t.Errorf("%d bytes are still reserved", r.held.Used())
 		}
 	})
 }

@@ -57,8 +57,8 @@ type source struct {
 	pinned waitList
 	due    dueHeap
 
-	toBury  []burial
-	burying bool
+	pendingDeadLetters []*Lease
+	deadLettering      bool
 
 	timer     *time.Timer
 	timerAt   time.Time // zero when the timer is not armed
@@ -72,8 +72,8 @@ func newSource(m *Manager, key sourceKey) *source {
 	return s
 }
 
-// unlock first acts on whatever changed under the lock.
-func (s *source) unlock() {
+// advanceAndUnlock first acts on whatever changed under the lock.
+func (s *source) advanceAndUnlock() {
 	s.advance(time.Now())
 	s.mu.Unlock()
 }
@@ -88,7 +88,7 @@ func (s *source) advance(now time.Time) {
 	s.serveWaiters(now)
 	s.closeUnused(now)
 	s.openIfWanted(now)
-	s.startBurying()
+	s.startDeadLettering()
 	if len(s.due) > 0 {
 		s.wake(s.due[0].due)
 	}
@@ -121,14 +121,14 @@ func (s *source) arm(now time.Time) {
 	}
 	s.timer = time.AfterFunc(s.wakeAt.Sub(now), func() {
 		s.mu.Lock()
-		defer s.unlock()
+		defer s.advanceAndUnlock()
 		s.timerAt = time.Time{}
 	})
 }
 
 func (s *source) isUnused() bool {
 	return len(s.active) == 0 && len(s.retiring) == 0 && !s.opening && s.closing == 0 && s.suspended == 0 &&
-		s.waiters.first == nil && s.pinned.first == nil
+		s.waiters.demand+s.pinned.demand == 0
 }
 
 // fallDue handles the end of a lease or of a delay.
@@ -189,7 +189,7 @@ func (s *source) wasCongested(now time.Time) bool { return now.Sub(s.congestedAt
 
 func (s *source) closeIfIdle(sess *session, now time.Time) {
 	switch {
-	case sess.busy > 0 || s.waiters.first != nil || s.hasPinned(sess):
+	case sess.busy > 0 || s.waiters.demand > 0 || s.hasPinned(sess):
 		sess.idleSince = time.Time{}
 	case sess.idleSince.IsZero():
 		sess.idleSince = now
@@ -216,7 +216,7 @@ func (s *source) openIfWanted(now time.Time) {
 		return
 	}
 	affordable := max(1, s.affordable())
-	credit := driver.Credit{Wanted: min(demand, affordable)}
+	credit := driver.Demand{Wanted: min(demand, affordable)}
 	if s.largest > 0 {
 		credit.Ceiling = affordable
 	}
@@ -256,14 +256,14 @@ func (s *source) affordable() int {
 	return int(s.manager.cfg.HeldBytes.Room(s.key.caller) / 4 / size)
 }
 
-func (s *source) open(sess *session, caller message.Caller, credit driver.Credit) {
+func (s *source) open(sess *session, caller message.Caller, credit driver.Demand) {
 	m := s.manager
 	ctx, cancel := context.WithTimeout(m.receiving, m.cfg.CommitTimeout)
 	defer cancel()
 	consumer, err := m.driver.Open(ctx, caller, s.key.from, credit, sess)
 
 	s.mu.Lock()
-	defer s.unlock()
+	defer s.advanceAndUnlock()
 	s.opening, s.openError = false, err
 	s.settled.Broadcast()
 	if err != nil {
@@ -281,12 +281,10 @@ func (s *source) lostSession(cause error) {
 	if len(s.active) > 0 && failure.CodeOf(cause) != failure.SourceDeleted {
 		return // another session serves them
 	}
-	for w := s.waiters.first; w != nil; {
-		next := w.next
-		if !w.patient || failure.CodeOf(cause) != failure.BrokerUnavailable {
+	for w := range s.waiters.all {
+		if !w.waitsOutOutage || failure.CodeOf(cause) != failure.BrokerUnavailable {
 			w.finish(nil, cause)
 		}
-		w = next
 	}
 }
 

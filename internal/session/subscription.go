@@ -25,7 +25,7 @@ func (m *Manager) CreateSubscription(ctx context.Context, caller message.Caller,
 // isReceiving reports whether the caller's own session has the one place that the source offers.
 func (m *Manager) isReceiving(caller message.Caller, from message.Source) bool {
 	s := m.lockSource(caller, from)
-	defer s.unlock()
+	defer s.advanceAndUnlock()
 	s.awaitOpening()
 	return s.exclusive && len(s.active)+len(s.retiring) > 0
 }
@@ -45,14 +45,14 @@ func (m *Manager) DeleteSubscription(ctx context.Context, caller message.Caller,
 			s.settled.Wait()
 		}
 	}
-	s.unlock()
+	s.advanceAndUnlock()
 
 	ctx, cancel := context.WithTimeout(ctx, m.cfg.CommitTimeout)
 	defer cancel()
 	err := m.driver.DeleteSubscription(ctx, caller, from)
 
 	s.mu.Lock()
-	defer s.unlock()
+	defer s.advanceAndUnlock()
 	s.suspended--
 	if err == nil {
 		s.endSessions()

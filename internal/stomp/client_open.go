@@ -28,6 +28,8 @@ type Options struct {
 
 	// The callbacks run on the goroutine that reads the socket, so they must not block.
 
+	// Admit is the Reader's.
+	Admit     func(f *Frame, bytes int) bool
 	OnMessage func(*Frame)
 	// OnClose runs once, after the last OnMessage, and only if Open succeeded.
 	OnClose func(cause error)
@@ -54,7 +56,7 @@ func Open(ctx context.Context, conn net.Conn, opts Options) (*Client, error) {
 		writeAtOnce: writeAtOnceFunc(conn),
 	}
 	reader := NewReader(timedReader{c}, cmp.Or(opts.Limits, defaultLimits))
-	reader.Lenient = true
+	reader.Lenient, reader.Admit = true, opts.Admit
 
 	stop := context.AfterFunc(ctx, func() { _ = rawConn(conn).Close() })
 	beatEvery, err := c.handshake(reader)

@@ -14,7 +14,7 @@ import (
 
 const (
 	readBufferBytes = 16 << 10
-	// firstBodyBytes is the most that a content-length can make us allocate before its bytes arrive.
+	// firstBodyBytes is the most that a content-length can make us allocate before its bytes arrive, or unasked.
 	firstBodyBytes = 256 << 10
 	// keptScratchBytes keeps one frame of huge headers from enlarging a connection for life.
 	keptScratchBytes = 4 << 10
@@ -36,6 +36,8 @@ type Reader struct {
 	// Lenient accepts what real brokers send, since refusing one message would block its queue: \r is decoded on 1.1
 	// too, unknown escapes stay literal, NUL and invalid UTF-8 pass, and a header with no name is skipped.
 	Lenient bool
+	// Admit, if set, is asked before more of a long body is kept. After false, the rest of it is skipped.
+	Admit func(f *Frame, bytes int) bool
 
 	in      *bufio.Reader
 	limits  Limits
@@ -243,9 +245,9 @@ func (r *Reader) unescape(s string) (string, bool) {
 
 func (r *Reader) readBody(f *Frame) (body []byte, err error) {
 	if length, counted := f.Headers.Lookup(contentLength); counted {
-		body, err = r.readCountedBody(length)
+		body, err = r.readCountedBody(f, length)
 	} else {
-		body, err = r.readBodyToNUL()
+		body, err = r.readBodyToNUL(f)
 	}
 	if len(body) > 0 && !r.Lenient && !carriesBody(f.Command) {
 		return nil, fmt.Errorf("%w: %s cannot have a body", ErrMalformed, f.Command)
@@ -253,7 +255,7 @@ func (r *Reader) readBody(f *Frame) (body []byte, err error) {
 	return body, err
 }
 
-func (r *Reader) readCountedBody(length string) ([]byte, error) {
+func (r *Reader) readCountedBody(f *Frame, length string) ([]byte, error) {
 	parsed, err := strconv.ParseUint(length, 10, strconv.IntSize-1)
 	if err != nil && !errors.Is(err, strconv.ErrRange) {
 		return nil, fmt.Errorf("%w: content-length is not a count of bytes", ErrMalformed)
@@ -262,13 +264,20 @@ func (r *Reader) readCountedBody(length string) ([]byte, error) {
 	if err != nil || size > r.limits.MaxBodyBytes {
 		return nil, r.errBodyBytes()
 	}
+	keep := size
+	if size > firstBodyBytes && r.Admit != nil && !r.Admit(f, size) {
+		keep = firstBodyBytes
+	}
 	var body []byte
-	for len(body) < size {
-		grown := make([]byte, min(size, max(firstBodyBytes, 4*len(body))))
+	for len(body) < keep {
+		grown := make([]byte, min(keep, max(firstBodyBytes, 4*len(body))))
 		if _, err := io.ReadFull(r.in, grown[copy(grown, body):]); err != nil {
 			return nil, err
 		}
 		body = grown
+	}
+	if _, err := r.in.Discard(size - keep); err != nil {
+		return nil, err
 	}
 	end, err := r.in.ReadByte()
 	if err != nil {
@@ -280,18 +289,20 @@ func (r *Reader) readCountedBody(length string) ([]byte, error) {
 	return body, nil
 }
 
-func (r *Reader) readBodyToNUL() ([]byte, error) {
+func (r *Reader) readBodyToNUL(f *Frame) ([]byte, error) {
 	var body []byte
-	for {
+	for size, keep := 0, true; ; {
 		chunk, err := r.in.ReadSlice(0)
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, err
 		}
 		chunk = bytes.TrimSuffix(chunk, []byte{0})
-		if len(body)+len(chunk) > r.limits.MaxBodyBytes {
+		if size += len(chunk); size > r.limits.MaxBodyBytes {
 			return nil, r.errBodyBytes()
 		}
-		body = append(body, chunk...)
+		if keep = keep && (len(body) < firstBodyBytes || r.Admit == nil || r.Admit(f, len(chunk))); keep {
+			body = append(body, chunk...)
+		}
 		if err == nil {
 			return body, nil
 		}

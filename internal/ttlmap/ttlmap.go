@@ -2,6 +2,7 @@
 package ttlmap
 
 import (
+	"container/list"
 	"hash/maphash"
 	"sync"
 	"time"
@@ -30,19 +31,19 @@ type Table[K comparable, V any] struct {
 }
 
 type shard[K comparable, V any] struct {
-	mu             sync.Mutex
-	entries        map[K]*entry[K, V]
-	oldest, newest *entry[K, V]
-	weight         int64
-	sweeper        *time.Timer // armed while there are entries
+	mu      sync.Mutex
+	entries map[K]*entry[K, V]
+	order   list.List // of the entries, the oldest first
+	weight  int64
+	sweeper *time.Timer // armed while there are entries
 }
 
 type entry[K comparable, V any] struct {
-	key          K
-	value        V
-	weight       int64
-	expires      time.Duration // since the table's epoch
-	older, newer *entry[K, V]
+	key     K
+	value   V
+	weight  int64
+	expires time.Duration // since the table's epoch
+	place   *list.Element
 }
 
 // New makes an empty table.
@@ -63,16 +64,11 @@ func (t *Table[K, V]) Put(key K, value V, weight int64) {
 	if old := s.entries[key]; old != nil {
 		t.drop(s, old)
 	}
-	for t.cfg.MaxWeight > 0 && s.oldest != nil && s.weight+weight > t.cfg.MaxWeight/Shards {
-		t.drop(s, s.oldest)
+	for t.cfg.MaxWeight > 0 && s.order.Len() > 0 && s.weight+weight > t.cfg.MaxWeight/Shards {
+		t.drop(s, s.oldest())
 	}
-	e := &entry[K, V]{key: key, value: value, weight: weight, expires: time.Since(t.epoch) + t.cfg.Retention, older: s.newest}
-	if s.newest == nil {
-		s.oldest = e
-	} else {
-		s.newest.newer = e
-	}
-	s.newest = e
+	e := &entry[K, V]{key: key, value: value, weight: weight, expires: time.Since(t.epoch) + t.cfg.Retention}
+	e.place = s.order.PushBack(e)
 	s.weight += weight
 	if s.entries == nil {
 		s.entries = map[K]*entry[K, V]{}
@@ -102,53 +98,28 @@ func (t *Table[K, V]) find(key K, remove bool) (value V, ok bool) {
 	return e.value, true
 }
 
-// Clear drops every entry and stops the table's timers.
-func (t *Table[K, V]) Clear() {
-	for i := range t.shards {
-		s := &t.shards[i]
-		s.mu.Lock()
-		for s.oldest != nil {
-			t.drop(s, s.oldest)
-		}
-		s.rest()
-		s.mu.Unlock()
-	}
-}
-
 func (t *Table[K, V]) sweep(s *shard[K, V]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Since(t.epoch)
-	for s.oldest != nil && s.oldest.expires <= now {
-		t.drop(s, s.oldest)
+	for s.order.Len() > 0 && s.oldest().expires <= now {
+		t.drop(s, s.oldest())
 	}
-	if s.oldest == nil {
-		s.rest()
+	if s.order.Len() == 0 {
+		s.entries, s.sweeper = nil, nil // a map never shrinks
 		return
 	}
 	const minPause = 200 * time.Millisecond
-	s.sweeper.Reset(max(s.oldest.expires-now, minPause))
+	s.sweeper.Reset(max(s.oldest().expires-now, minPause))
 }
 
-// rest frees an empty shard's map, which would otherwise keep its largest size.
-func (s *shard[K, V]) rest() {
-	if s.sweeper != nil {
-		s.sweeper.Stop()
-	}
-	s.entries, s.sweeper = nil, nil
+func (s *shard[K, V]) oldest() *entry[K, V] {
+	e, _ := s.order.Front().Value.(*entry[K, V])
+	return e
 }
 
 func (t *Table[K, V]) drop(s *shard[K, V], e *entry[K, V]) {
-	if e.older == nil {
-		s.oldest = e.newer
-	} else {
-		e.older.newer = e.newer
-	}
-	if e.newer == nil {
-		s.newest = e.older
-	} else {
-		e.newer.older = e.older
-	}
+	s.order.Remove(e.place)
 	delete(s.entries, e.key)
 	s.weight -= e.weight
 	if t.cfg.OnDrop != nil {

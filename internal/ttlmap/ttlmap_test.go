@@ -32,7 +32,6 @@ func TestEntriesExpireWithoutBeingAskedFor(t *testing.T) {
 func TestWeightBoundDropsTheOldest(t *testing.T) {
 	const entries, bound = 10_000, 50 * ttlmap.Shards
 	table := ttlmap.New(ttlmap.Config[int, int]{Retention: time.Hour, MaxWeight: bound})
-	defer table.Clear()
 	for i := range entries {
 		table.Put(i, i, 1)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"stompgate/internal/commit"
 	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/ids"
@@ -47,27 +48,42 @@ func (m *Manager) Begin(caller message.Caller, req Begin) (tx *Transaction, repe
 	if err != nil {
 		return nil, false, err
 	}
+	switch tx, past, err := m.claim(t); {
+	case past != nil:
+		tx, err = past.answerRepeat(t)
+		return tx, true, err
+	case tx != nil || err != nil:
+		return tx, tx != nil, err
+	}
+	defer t.mu.Unlock()
+	defer func() {
+		if !t.ended && t.timeout == nil { // only after a panic; nothing else would ever end it
+			m.forget(t)
+		}
+	}()
+	tx, err = m.start(t, req.Operations)
+	return tx, false, err
+}
+
+// claim gives t its id, and then returns nothing and leaves t locked. If the id is taken, it returns how that
+// transaction stands or else its outcome.
+func (m *Manager) claim(t *transaction) (*Transaction, *outcome, error) {
 	for {
 		t.mu.Lock() // before anybody else can find it
 		holder, past, err := m.admit(t)
 		if holder == nil && past == nil && err == nil {
-			defer t.mu.Unlock()
-			tx, err = m.start(t, req.Operations)
-			return tx, false, err
+			return nil, nil, nil
 		}
 		t.mu.Unlock()
-		if err != nil {
-			return nil, false, err
+		if holder == nil {
+			return nil, past, err
 		}
-		if holder != nil {
-			if tx, past = holder.await(t); tx != nil {
-				return tx, true, holder.conflictWith(t)
-			} else if past == nil {
-				continue // it was dropped without an outcome
-			}
+		if tx, past := holder.await(t); tx != nil {
+			return tx, nil, holder.conflictWith(t)
+		} else if past != nil {
+			return nil, past, nil
 		}
-		tx, err = past.answerRepeat(t)
-		return tx, true, err
+		// It was dropped without an outcome, so the id is free again.
 	}
 }
 
@@ -82,7 +98,7 @@ func (m *Manager) newTransaction(caller message.Caller, req *Begin) (*transactio
 	now := time.Now()
 	t := &transaction{
 		owner: session.Owner{Until: now.Add(req.Timeout)}, createdAt: now, named: true, fingerprint: req.Retry.Fingerprint,
-		requireAtomic: req.RequireAtomic, staysOpen: !req.Commit, caller: caller, state: Open, contents: contents{guarantee: info.Guarantee},
+		requireAtomic: req.RequireAtomic, staysOpen: !req.Commit, opener: caller, state: Open, contents: contents{guarantee: info.Guarantee},
 	}
 	switch {
 	case req.ID != "":
@@ -98,7 +114,7 @@ func (m *Manager) newTransaction(caller message.Caller, req *Begin) (*transactio
 // admit answers a repeat even when no more transactions can be opened.
 func (m *Manager) admit(t *transaction) (*transaction, *outcome, error) {
 	holder, past, err := m.registry.admit(t)
-	if holder != nil || past != nil || err != nil || !t.staysOpen || m.cfg.Open.Take(t.caller.Name, 1) {
+	if holder != nil || past != nil || err != nil || !t.staysOpen || m.cfg.Open.Take(t.opener.Name, 1) {
 		return holder, past, err
 	}
 	t.ended = true
@@ -111,7 +127,7 @@ func (m *Manager) start(t *transaction, ops []Operation) (*Transaction, error) {
 		if _, err := m.add(t, ops, false); err != nil {
 			return m.refuseLastOperations(t, ops, err)
 		}
-		return m.commit(t, nil)
+		return m.commit(t, t.opener, nil)
 	}
 	if _, err := m.add(t, ops, true); err != nil {
 		m.forget(t)
@@ -143,7 +159,7 @@ func (t *transaction) conflictWith(repeat *transaction) error {
 
 func (o *outcome) answerRepeat(repeat *transaction) (*Transaction, error) {
 	switch {
-	case o.isAddition():
+	case !o.isTransaction():
 		return nil, errKeyReused
 	case o.fingerprint != repeat.fingerprint:
 		return &o.Transaction, errKeyReused
@@ -168,7 +184,7 @@ func (m *Manager) Send(caller message.Caller, op Operation, retry Retry) (messag
 	if err != nil {
 		return "", nil, err
 	}
-	_, err = m.sessions.Commit(caller, &session.Plan{Owner: &session.Owner{}, Steps: []session.Step{{Send: send, Operation: failure.NoOperation}}})
+	_, err = m.commits.Commit(&commit.Plan{Caller: caller, Owner: &session.Owner{}, Steps: []commit.Step{{Send: send, Operation: failure.NoOperation}}})
 	if info, infoErr := m.driver.Info(); infoErr == nil {
 		m.report(stateAfter(err), info.Guarantee, began)
 	}

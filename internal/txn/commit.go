@@ -23,7 +23,7 @@ type Commit struct {
 // Commit commits, or repeats the answer of the commit that did. It takes no context: a client that hangs up
 // does not stop a commit.
 func (m *Manager) Commit(caller message.Caller, id string, req Commit) (*Transaction, error) {
-	t, past, err := m.lock(caller, id)
+	t, past, err := m.lock(caller.Name, id)
 	switch {
 	case err != nil:
 		return nil, err
@@ -44,9 +44,7 @@ func (m *Manager) Commit(caller message.Caller, id string, req Commit) (*Transac
 	defer t.mu.Unlock()
 
 	incomplete := t.refused || t.lastOperationsOwed && len(req.Operations) == 0
-	if len(req.Operations) > 0 {
-		t.lastOperationsOwed = true // of no account once it has ended
-	}
+	t.noteRefusal(Refusal{Commit: true, Operations: len(req.Operations) > 0}) // in advance: it matters only if t stays open
 	last, err := m.add(t, req.Operations, false)
 	if err != nil {
 		return m.refuseLastOperations(t, req.Operations, err)
@@ -58,7 +56,7 @@ func (m *Manager) Commit(caller message.Caller, id string, req Commit) (*Transac
 	if t.commitPrint = (Fingerprint{}); len(req.Operations) > 0 {
 		t.commitPrint = req.Fingerprint
 	}
-	return m.commit(t, last)
+	return m.commit(t, caller, last)
 }
 
 // awaitCommit is called with the lock held, and returns with it held and no commit in flight.
@@ -112,7 +110,7 @@ func (o *outcome) commitError() error {
 // refuseLastOperations ends a commit whose own operations could not be added.
 func (m *Manager) refuseLastOperations(t *transaction, ops []Operation, err error) (*Transaction, error) {
 	if failure.CodeOf(err) == failure.LeaseLost {
-		err = cmp.Or(m.findForgotten(t.caller, ops), err)
+		err = cmp.Or(m.findForgotten(t.opener, ops), err)
 	}
 	switch cause := failure.From(err); {
 	case cause.Code == failure.LeaseLost:
@@ -138,18 +136,13 @@ func (m *Manager) findForgotten(caller message.Caller, ops []Operation) error {
 	return nil
 }
 
-// commit is called with the lock held, and lets go of it while the broker works. last is taken back if the
-// transaction stays open, so that the same request can be made again.
-func (m *Manager) commit(t *transaction, last *addition) (*Transaction, error) {
-	t.state = Committing
-	began, caller, plan := time.Now(), t.caller, t.plan()
-	t.mu.Unlock()
-	unsettled, err := m.sessions.Commit(caller, plan)
-	t.mu.Lock()
-	if t.commitDone != nil {
-		close(t.commitDone)
-		t.commitDone = nil
-	}
+// commit is called with the lock held. last is taken back if the transaction stays open,
+// so that the same request can be made again.
+func (m *Manager) commit(t *transaction, caller message.Caller, last *addition) (*Transaction, error) {
+	var unsettled []string
+	var err error
+	began, plan := time.Now(), t.plan(caller)
+	t.whileCommitting(func() { unsettled, err = m.commits.Commit(plan) })
 
 	state := stateAfter(err)
 	if state == Open && !t.staysOpen {
@@ -171,18 +164,26 @@ func (m *Manager) commit(t *transaction, last *addition) (*Transaction, error) {
 	}
 }
 
-// stateAfter is Open when nothing was written.
+// whileCommitting lets go of the lock while the broker works, and then wakes the requests that waited for that.
+func (t *transaction) whileCommitting(work func()) {
+	t.state = Committing
+	t.mu.Unlock()
+	defer func() {
+		t.mu.Lock()
+		t.state = Unknown // until the caller knows better
+		if t.commitDone != nil {
+			close(t.commitDone)
+			t.commitDone = nil
+		}
+	}()
+	work()
+}
+
 func stateAfter(err error) State {
-	switch failure.CodeOf(err) {
-	case "":
+	if err == nil {
 		return Committed
-	case failure.LeaseLost, failure.BrokerDenied, failure.BrokerRefused, failure.CommitInterrupted, failure.InvalidName:
-		return Aborted
-	case failure.BrokerUnavailable, failure.Overloaded, failure.ShuttingDown, failure.Unauthenticated:
-		return Open
-	default:
-		return Unknown
 	}
+	return [...]State{driver.NotSent: Open, driver.Refused: Aborted, driver.OutcomeUnknown: Unknown}[driver.ProgressOf(err)]
 }
 
 func (m *Manager) report(state State, g driver.Guarantee, began time.Time) {

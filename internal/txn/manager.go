@@ -7,6 +7,7 @@ package txn
 import (
 	"time"
 
+	"stompgate/internal/commit"
 	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/ids"
@@ -34,32 +35,32 @@ type Config struct {
 // Manager holds the transactions of all callers.
 type Manager struct {
 	sessions *session.Manager
+	commits  *commit.Committer
 	driver   driver.Driver
 	cfg      Config
 	registry *registry
 }
 
 // New makes a Manager, which must be closed before its sessions.
-func New(sessions *session.Manager, driver driver.Driver, cfg Config) *Manager {
-	return &Manager{sessions: sessions, driver: driver, cfg: cfg, registry: newRegistry(newMemoryStore(cfg))}
+func New(sessions *session.Manager, commits *commit.Committer, cfg Config) *Manager {
+	return &Manager{sessions: sessions, commits: commits, driver: commits.Driver, cfg: cfg, registry: newRegistry(newMemoryStore(cfg))}
 }
 
-// Close aborts every open transaction, and refuses new ones. Commits in flight go on.
+// Close aborts every open transaction, and refuses new ones. Commits in flight go on, and repeats still get their answers.
 func (m *Manager) Close() {
 	for _, t := range m.registry.close() {
 		t.mu.Lock()
-		if t.state == Open {
+		if t.isOpen() {
 			session.Release(&t.owner, t.leases)
 			m.end(t, Aborted, "the gateway shut down", nil)
 		}
 		t.mu.Unlock()
 	}
-	m.registry.outcomes.close()
 }
 
 // Get returns a transaction, also after it has ended.
 func (m *Manager) Get(caller message.Caller, id string) (*Transaction, error) {
-	t, past, err := m.lock(caller, id)
+	t, past, err := m.lock(caller.Name, id)
 	switch {
 	case err != nil:
 		return nil, err
@@ -71,19 +72,18 @@ func (m *Manager) Get(caller message.Caller, id string) (*Transaction, error) {
 }
 
 // lock returns one of: a transaction that has not ended, locked; an outcome; or an error.
-func (m *Manager) lock(caller message.Caller, id string) (*transaction, *outcome, error) {
-	t, past := m.registry.find(key{caller.Name, id})
+func (m *Manager) lock(caller, id string) (*transaction, *outcome, error) {
+	t, past := m.registry.find(key{caller, id})
 	if t != nil {
 		t.mu.Lock()
 		if !t.ended {
-			t.caller = caller // its login may be newer
 			return t, nil, nil
 		}
 		past = t.outcome
 		t.mu.Unlock()
 	}
 	switch {
-	case past != nil && !past.isAddition():
+	case past != nil && past.isTransaction():
 		return nil, past, nil
 	case m.cfg.IDs.IsForeign(ids.Transaction, id):
 		return nil, nil, failure.New(failure.TransactionOnOtherGateway,
@@ -95,7 +95,7 @@ func (m *Manager) lock(caller message.Caller, id string) (*transaction, *outcome
 
 // lockOpen returns an open transaction, locked, or else an error and how the transaction stands.
 func (m *Manager) lockOpen(caller message.Caller, id string) (*transaction, *Transaction, error) {
-	t, past, err := m.lock(caller, id)
+	t, past, err := m.lock(caller.Name, id)
 	switch {
 	case err != nil:
 		return nil, nil, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"stompgate/internal/driver"
 	"stompgate/internal/session"
 	"stompgate/internal/txn"
 )
@@ -40,6 +41,11 @@ type modelTransaction struct {
 	sends      []string
 	refused    bool
 	leaseLost  bool
+	// failed is the answer to its commit, if the broker failed that. published is set if its sends took effect anyway.
+	failed    answer
+	published bool
+	// strayDeadLetters were published although their originals were not acked.
+	strayDeadLetters []string
 }
 
 // answer is a status, as coarse as the tables give it.
@@ -172,6 +178,8 @@ func (m *model) commit(transaction string, now time.Time) answer {
 	switch {
 	case t.state == txn.Committed:
 		return ok
+	case t.failed != "":
+		return t.failed
 	case t.leaseLost:
 		return gone
 	case t.state == txn.Aborted || t.refused:
@@ -197,7 +205,7 @@ func (m *model) commit(transaction string, now time.Time) answer {
 
 func (m *model) abort(transaction string, release bool) answer {
 	t := m.transactions[transaction]
-	if t.state == txn.Committed {
+	if t.state == txn.Committed || t.state == txn.Unknown {
 		return conflict
 	}
 	wasOpen := t.state == txn.Open
@@ -256,5 +264,76 @@ func (m *model) expire(id string) {
 		m.endLease(id, session.Rejected, "dead")
 	} else {
 		m.endLease(id, session.Expired, "ready")
+	}
+}
+
+// brokerFault is how the first piece of a commit's work fails.
+type brokerFault struct {
+	err *driver.Error
+	// tookEffect is for an unknown outcome, which can be either.
+	tookEffect bool
+}
+
+// failCommit is commit on a broker that fails. An atomic one gets all of the work at once, and any other the sends first.
+func (m *model) failCommit(transaction string, fault brokerFault, atomic bool, now time.Time) answer {
+	t := m.transactions[transaction]
+	var acks, deadLetters []string
+	givesBack := false
+	for _, id := range t.deliveries {
+		switch d := m.deliveries[id]; {
+		case !d.settling:
+		case !d.how.Nack:
+			acks = append(acks, id)
+		case d.how.Reject || d.attempt >= maxAttempts:
+			acks, deadLetters = append(acks, id), append(deadLetters, d.message)
+		default:
+			givesBack = givesBack || atomic && d.how.Delay == 0
+		}
+	}
+	publishes, settles := len(t.sends)+len(deadLetters) > 0, len(acks) > 0 || givesBack
+	if t.state != txn.Open || m.clone().commit(transaction, now) != ok || !publishes && !settles {
+		return m.commit(transaction, now)
+	}
+	if fault.err.Progress == driver.NotSent {
+		return classify(fault.err)
+	}
+	m.abort(transaction, false)
+	t.state, t.failed, t.published = txn.Aborted, classify(fault.err), fault.tookEffect
+	if fault.err.Progress == driver.OutcomeUnknown {
+		t.state = txn.Unknown
+		if settles && (atomic || !publishes) {
+			m.loseSession(acks, atomic, fault.tookEffect)
+		}
+		if fault.tookEffect {
+			t.strayDeadLetters = deadLetters
+		}
+	}
+	m.transactions[transaction] = t
+	return t.failed
+}
+
+// loseSession ends every lease and delay, as closing a connection with acks in doubt does.
+func (m *model) loseSession(acks []string, atomic, tookEffect bool) {
+	for id, d := range m.deliveries {
+		if d.state != session.Received {
+			continue
+		}
+		d.lost = true
+		m.deliveries[id] = d
+		state, place := session.Expired, "ready"
+		if slices.Contains(acks, id) && atomic {
+			state = session.Unknown
+		}
+		if slices.Contains(acks, id) && tookEffect {
+			place = "acked"
+		} else if d.attempt >= maxAttempts {
+			place = "dead" // as soon as it comes again
+		}
+		m.endLease(id, state, place)
+	}
+	for id, msg := range m.messages {
+		if msg.place == "delayed" {
+			m.messages[id] = modelMessage{place: "ready", attempts: msg.attempts}
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package txn_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/message"
 	"stompgate/internal/session"
@@ -19,6 +21,7 @@ import (
 )
 
 // TestModel runs rounds of concurrent calls, some at the very instant when a lease or a transaction runs out.
+// Some commits meet a broker that fails, in each of the three ways.
 // Each round's answers, and every state afterwards, must be what the model gives for some order of those events.
 func TestModel(t *testing.T) {
 	const seeds, rounds = 8, 100
@@ -28,7 +31,7 @@ func TestModel(t *testing.T) {
 			t.Run(fmt.Sprintf("%s/seed%d", dialect, seed), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					run := &modelRun{
-						rig: newRig(t, dialect), random: rand.New(rand.NewPCG(seed, 1)), reached: reached,
+						rig: newRig(t, dialect), random: rand.New(rand.NewPCG(seed, 1)), reached: reached, atomic: dialect == "standard",
 						models: []*model{{map[string]modelMessage{}, map[string]modelDelivery{}, map[string]modelTransaction{}}},
 						queues: map[string][]string{"in": nil, "in.dlq": nil, "out": nil},
 					}
@@ -40,7 +43,10 @@ func TestModel(t *testing.T) {
 			})
 		}
 	}
-	for _, state := range []string{"ACK false", "REQUEUED false", "REJECTED false", "REJECTED true", "EXPIRED true", "COMMITTED false", "ABORTED false"} {
+	for _, state := range []string{
+		"ACK false", "REQUEUED false", "REJECTED false", "REJECTED true", "EXPIRED true", "UNKNOWN true", "COMMITTED false", "ABORTED false", "UNKNOWN false",
+		"not sent false", "refused false", "unknown false", "unknown true",
+	} {
 		if !reached[state] {
 			t.Errorf("no run reached %s", state)
 		}
@@ -58,6 +64,7 @@ type modelRun struct {
 	// queues is what the broker must hold of whatever has been dropped from the models.
 	queues  map[string][]string
 	reached map[string]bool
+	atomic  bool
 }
 
 // call is one request. run makes it, and returns how to check its answer against a model.
@@ -84,14 +91,21 @@ func (r *modelRun) recent(ids []string, window int) string {
 
 func (r *modelRun) round() {
 	r.prepare()
-	if timers := r.model().timers(); len(timers) > 0 && r.random.IntN(4) == 0 {
-		time.Sleep(time.Until(timers[0].at))
+	var calls []call
+	if r.random.IntN(6) == 0 {
+		calls = []call{r.failingCommit()} // alone, because a session is not lost in one step
+	} else {
+		if timers := r.model().timers(); len(timers) > 0 && r.random.IntN(4) == 0 {
+			time.Sleep(time.Until(timers[0].at))
+		}
+		for range 1 + r.random.IntN(3) {
+			calls = append(calls, r.randomCall())
+		}
 	}
 	var names []string
-	checks := make([]func(*model) bool, 1+r.random.IntN(3))
+	checks := make([]func(*model) bool, len(calls))
 	var running sync.WaitGroup
-	for i := range checks {
-		c := r.randomCall()
+	for i, c := range calls {
 		names = append(names, c.name)
 		running.Go(func() { checks[i] = c.run() })
 	}
@@ -125,7 +139,8 @@ func (r *modelRun) prune(deliveries, transactions []string) {
 	for id, tx := range m.transactions {
 		r.reached[fmt.Sprint(tx.state, " ", tx.leaseLost)] = true
 		if tx.state != txn.Open && !slices.Contains(transactions, id) {
-			if tx.state == txn.Committed {
+			r.queues["in.dlq"] = append(r.queues["in.dlq"], tx.strayDeadLetters...)
+			if tx.state == txn.Committed || tx.published {
 				r.queues["out"] = append(r.queues["out"], tx.sends...)
 			}
 			delete(m.transactions, id)
@@ -284,6 +299,23 @@ func (r *modelRun) randomCall() call {
 		func(m *model, _ time.Time) answer { return m.abort(tx, release) })
 }
 
+func (r *modelRun) failingCommit() call {
+	tx := r.recent(r.transactions, 1)
+	fault := []brokerFault{{errNotSent, false}, {errRefused, false}, {errUnknown, false}, {errUnknown, true}}[r.random.IntN(4)]
+	return expect(fmt.Sprint("commit ", tx, " that fails: ", fault), func() error {
+		defer r.broker.set(nil)
+		r.broker.set(func(_ *message.Caller, _ *driver.Work, run func() error) error {
+			r.reached[fmt.Sprint(fault.err, " ", fault.tookEffect)] = true
+			if fault.tookEffect {
+				return cmp.Or(run(), error(fault.err))
+			}
+			return fault.err
+		})
+		_, err := r.txns.Commit(anyone, tx, txn.Commit{})
+		return err
+	}, func(m *model, now time.Time) answer { return m.failCommit(tx, fault, r.atomic, now) })
+}
+
 func (r *modelRun) receiveCall(tx string) call {
 	req := session.Request{Source: message.Source{Queue: "in"}, Max: 1 + r.random.IntN(2), Lease: r.duration()}
 	return call{fmt.Sprint("receive ", req.Max, " in ", tx), func() func(*model) bool {
@@ -319,8 +351,8 @@ func (r *modelRun) checkQueues() {
 	}
 	r.prune(nil, nil)
 	r.queues["in"] = slices.Collect(maps.Keys(m.messages))
-	for queue, ids := range r.queues {
-		got := r.drain(queue)
+	for _, queue := range slices.Sorted(maps.Keys(r.queues)) { // reading "in" can still add to "in.dlq"
+		got, ids := r.drain(queue), r.queues[queue]
 		slices.Sort(got)
 		if slices.Sort(ids); !slices.Equal(got, ids) {
 			r.t.Errorf("queue %s holds %v, want %v", queue, got, ids)

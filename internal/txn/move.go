@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"stompgate/internal/commit"
 	"stompgate/internal/failure"
 	"stompgate/internal/ids"
 	"stompgate/internal/message"
@@ -18,22 +19,54 @@ const (
 	moveLease = time.Minute
 )
 
-// Move takes up to limit messages from one queue to another, each as an ack and a copy in one transaction.
-// It stops early when the source is empty, or when a message that it has moved comes back as a new dead letter.
-func (m *Manager) Move(ctx context.Context, caller message.Caller, from, to string, limit int) (moved int, err error) {
-	switch {
-	case limit < 1 || limit > MaxMove:
-		return 0, failure.New(failure.InvalidRequest, "max is %d. Use 1 to %d.", limit, MaxMove)
-	case from == to:
+// Move asks for messages to be taken from one queue to another.
+type Move struct {
+	From, To string
+	Max      int
+	Retry    Retry
+}
+
+// Move takes each message as an ack and a copy in one transaction. With a key it outlasts its client, like a commit;
+// a repeat then gets the same answer, or does what is left of a move that failed with nothing in doubt.
+func (m *Manager) Move(ctx context.Context, caller message.Caller, req Move) (moved int, err error) {
+	if req.From == req.To {
 		return 0, failure.New(failure.InvalidRequest, "to names the source queue itself. Name another queue.")
 	}
-	destination := message.Destination{Name: to}
-	if err := m.driver.CheckSend(&message.Send{To: destination}); err != nil {
+	if err := m.driver.CheckSend(&message.Send{To: message.Destination{Name: req.To}}); err != nil {
 		return 0, err
 	}
+	if req.Retry.Key == "" {
+		return m.move(ctx, caller, req)
+	}
+	t, err := m.newTransaction(caller, &Begin{Commit: true, Retry: req.Retry})
+	if err != nil {
+		return 0, err
+	}
+	switch _, past, err := m.claim(t); {
+	case err != nil:
+		return 0, err
+	case past != nil && past.fingerprint != t.fingerprint:
+		return 0, errKeyReused
+	case past != nil:
+		return past.moved, past.commitError()
+	}
+	defer t.mu.Unlock()
+	defer m.retire(t)
+	req.Max -= t.moved
+	t.whileCommitting(func() { moved, err = m.move(context.WithoutCancel(ctx), caller, req) })
+	t.outcome = &outcome{Transaction: Transaction{CreatedAt: t.createdAt, ExpiresAt: t.createdAt}, fingerprint: t.fingerprint, moved: t.moved + moved}
+	if err != nil {
+		t.outcome.cause, t.outcome.Reason = failure.From(err), err.Error()
+		t.outcome.unfinished = failure.CodeOf(err) != failure.OutcomeUnknown
+	}
+	return t.outcome.moved, err
+}
+
+// move stops early when the source is empty, or when a message that it has moved comes back as a new dead letter.
+func (m *Manager) move(ctx context.Context, caller message.Caller, asked Move) (moved int, err error) {
 	began, seen := time.Now(), map[string]bool{}
-	for moved < limit && ctx.Err() == nil {
-		req := session.Request{Source: message.Source{Queue: from}, Max: min(moveBatch, limit-moved), Lease: moveLease}
+	for moved < asked.Max && ctx.Err() == nil {
+		req := session.Request{Source: message.Source{Queue: asked.From}, Max: min(moveBatch, asked.Max-moved), Lease: moveLease}
 		deliveries, err := m.sessions.Receive(ctx, caller, req)
 		if err != nil || len(deliveries) == 0 {
 			return moved, err
@@ -47,11 +80,9 @@ func (m *Manager) Move(ctx context.Context, caller message.Caller, from, to stri
 			}
 		}
 		m.sessions.GiveBack(caller, returned)
-		if err := m.moveBatch(caller, fresh, destination); err != nil {
+		n, err := m.moveBatch(caller, fresh, message.Destination{Name: asked.To})
+		if moved += n; err != nil || len(returned) > 0 {
 			return moved, err
-		}
-		if moved += len(fresh); len(returned) > 0 {
-			break
 		}
 		for _, d := range fresh {
 			seen[strings.Clone(d.Message.ID)] = true // a copy, which lets the frame go
@@ -65,8 +96,8 @@ func deadLetteredSince(m *message.Message, since time.Time) bool {
 	return err == nil && at.After(since)
 }
 
-func (m *Manager) moveBatch(caller message.Caller, deliveries []session.Delivery, to message.Destination) (err error) {
-	plan := &session.Plan{Owner: &session.Owner{ID: m.cfg.IDs.Issue(ids.Transaction), Until: time.Now().Add(moveLease)}}
+func (m *Manager) moveBatch(caller message.Caller, deliveries []session.Delivery, to message.Destination) (moved int, err error) {
+	plan := &commit.Plan{Caller: caller, Owner: &session.Owner{ID: m.cfg.IDs.Issue(ids.Transaction), Until: time.Now().Add(moveLease)}}
 	defer func() {
 		if err != nil {
 			session.Release(plan.Owner, plan.Leases)
@@ -75,17 +106,24 @@ func (m *Manager) moveBatch(caller message.Caller, deliveries []session.Delivery
 	}()
 	for _, d := range deliveries {
 		if err := m.checkCopy(d.Message); err != nil {
-			return err
+			return 0, err
 		}
 		claim, err := m.sessions.Hold(caller, plan.Owner, d.ID, &session.Settlement{})
 		if err != nil {
-			return err
+			return 0, err
 		}
 		plan.Leases = append(plan.Leases, claim.Lease)
 		plan.Steps = append(plan.Steps,
-			session.Step{Lease: claim.Lease, Operation: failure.NoOperation},
-			session.Step{Send: &message.Send{To: to, Message: d.Message}, Operation: failure.NoOperation})
+			commit.Step{Lease: claim.Lease, Operation: failure.NoOperation},
+			commit.Step{Send: &message.Send{To: to, Message: d.Message}, Operation: failure.NoOperation})
 	}
-	_, err = m.sessions.Commit(caller, plan)
-	return err
+	unsettled, err := m.commits.Commit(plan)
+	switch {
+	case err != nil:
+		return 0, err
+	case len(unsettled) > 0: // going on would copy them again
+		return len(deliveries) - len(unsettled), failure.New(failure.OutcomeUnknown,
+			"%d more messages were copied to %s, but the broker did not confirm taking them off their source, so they may be in both. Moving again can repeat them.", len(unsettled), to)
+	}
+	return len(deliveries), nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"stompgate/internal/commit"
 	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/message"
@@ -71,7 +72,7 @@ func (m *Manager) add(t *transaction, ops []Operation, outlast bool) (*addition,
 	}
 	a := &addition{before: t.contents, pool: m.cfg.QueuedBytes}
 	if t.operations == nil {
-		t.operations, t.steps = make([]Summary, 0, len(ops)), make([]session.Step, 0, len(ops))
+		t.operations, t.steps = make([]Summary, 0, len(ops)), make([]commit.Step, 0, len(ops))
 	}
 	for i := range ops {
 		var err error
@@ -97,7 +98,7 @@ func (m *Manager) add(t *transaction, ops []Operation, outlast bool) (*addition,
 	if !outlast && size <= uncountedBytes {
 		return a, nil
 	}
-	if !a.pool.Take(t.caller.Name, size) {
+	if !a.pool.Take(t.opener.Name, size) {
 		a.undo(t)
 		return nil, failure.New(failure.Overloaded, "Transactions hold as many bytes as --max-held-bytes allows. Nothing was queued; try again.")
 	}
@@ -111,7 +112,7 @@ func (a *addition) undo(t *transaction) {
 	}
 	clear(t.steps[len(a.before.steps):]) // lets go of the bodies
 	if t.pooled > a.before.pooled {
-		a.pool.Give(t.caller.Name, t.pooled-a.before.pooled)
+		a.pool.Give(t.opener.Name, t.pooled-a.before.pooled)
 	}
 	t.contents = a.before
 }
@@ -136,13 +137,13 @@ func (m *Manager) addSettlement(t *transaction, op *Operation, a *addition) erro
 		}
 		t.guarantee = driver.AtLeastOnce
 	}
-	t.steps = append(t.steps, session.Step{Lease: claim.Lease, Operation: len(t.operations)})
+	t.steps = append(t.steps, commit.Step{Lease: claim.Lease, Operation: len(t.operations)})
 	t.operations = append(t.operations, Summary{Kind: op.Kind, Delivery: claim.Lease.ID(), Reject: op.Reject, Delay: op.Delay, Reason: op.Reason})
 	return nil
 }
 
 func (m *Manager) hold(t *transaction, delivery string, how *session.Settlement, a *addition) (session.Claim, error) {
-	claim, err := m.sessions.Hold(t.caller, &t.owner, delivery, how)
+	claim, err := m.sessions.Hold(t.opener, &t.owner, delivery, how)
 	if err != nil {
 		return claim, err
 	}
@@ -154,14 +155,14 @@ func (m *Manager) hold(t *transaction, delivery string, how *session.Settlement,
 }
 
 func (m *Manager) addSend(t *transaction, op *Operation) error {
-	send, err := m.prepareSend(t.caller, op)
+	send, err := m.prepareSend(t.opener, op)
 	if err != nil {
 		return err
 	}
 	if t.bytes += payloadBytes(&send.Message); t.bytes > m.cfg.MaxTransactionBytes {
 		return failure.New(failure.TooLarge, "The transaction's messages would take %d bytes. The limit is %d; split the work.", t.bytes, m.cfg.MaxTransactionBytes)
 	}
-	t.steps = append(t.steps, session.Step{Send: send, Operation: len(t.operations)})
+	t.steps = append(t.steps, commit.Step{Send: send, Operation: len(t.operations)})
 	t.operations = append(t.operations, Summary{Kind: Send, To: send.To, MessageID: send.Message.ID, Copy: op.Copy})
 	return nil
 }

@@ -10,8 +10,8 @@ import (
 
 // outcome is what is kept of an ended transaction. It holds no message body, and is never changed.
 //
-// An outcome with no State records instead that a request with an Idempotency-Key added its Operations to
-// the transaction that was created at CreatedAt.
+// An outcome with no State is of another request with an Idempotency-Key: a move, or one that added its Operations
+// to the transaction that was created at CreatedAt.
 type outcome struct {
 	Transaction
 	// fingerprint is of the request that opened it, and commitPrint of a commit that brought operations.
@@ -20,13 +20,16 @@ type outcome struct {
 	cause *failure.Error
 	// leases are the deliveries that outlived its abort, for a later request to release.
 	leases []string
+	// moved is how many messages a move took. unfinished is set if it failed with none of them in doubt.
+	moved      int
+	unfinished bool
 }
 
-func (o *outcome) isAddition() bool { return o.State == "" }
+func (o *outcome) isTransaction() bool { return o.State != "" }
 
-// runsAgainAs reports whether t repeats a one-request transaction of which nothing took effect.
+// runsAgainAs reports whether t repeats a one-request transaction of which nothing took effect, or an unfinished move.
 func (o *outcome) runsAgainAs(t *transaction) bool {
-	return o.State == Aborted && !t.staysOpen && o.fingerprint == t.fingerprint
+	return (o.State == Aborted || o.unfinished) && !t.staysOpen && o.fingerprint == t.fingerprint
 }
 
 // pack makes an outcome one string, since a million may be kept: that takes a third of the memory, and gives
@@ -46,6 +49,8 @@ func (o *outcome) pack() string {
 		p.text(string(o.cause.Code))
 		p.number(int64(o.cause.Operation))
 	}
+	p.number(int64(o.moved))
+	p.flag(o.unfinished)
 	p.list(o.Unsettled)
 	p.list(o.leases)
 	for i := range o.Operations {
@@ -78,6 +83,7 @@ func unpack(id, packed string) *outcome {
 	if u.flag() {
 		o.cause = &failure.Error{Code: failure.Code(u.text()), Operation: int(u.number()), Detail: o.Reason}
 	}
+	o.moved, o.unfinished = int(u.number()), u.flag()
 	o.Unsettled, o.leases = u.list(), u.list()
 	for len(u) > 0 {
 		op := Summary{Kind: Kind(u.text())}

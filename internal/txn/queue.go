@@ -48,7 +48,7 @@ func (m *Manager) addOnce(caller message.Caller, id string, ops []Operation, ret
 	if err != nil {
 		if tx != nil && retry.Key != "" {
 			_, past := m.registry.find(key{caller.Name, retry.id()})
-			if past != nil && past.isAddition() && past.fingerprint == retry.Fingerprint && past.CreatedAt.Equal(tx.CreatedAt) {
+			if past != nil && past.fingerprint == retry.Fingerprint && past.CreatedAt.Equal(tx.CreatedAt) {
 				return past.Operations[0].MessageID, tx, nil
 			}
 		}
@@ -61,8 +61,9 @@ func (m *Manager) addOnce(caller message.Caller, id string, ops []Operation, ret
 	} else {
 		messageID, err = m.addKeyed(t, ops, retry, messageID)
 	}
-	// Marked here too, so that no commit can slip in between the refusal and its NoteRefusal.
-	t.refused = t.refused || err != nil
+	if err != nil { // at once, so that no commit can slip in before NoteRefusal
+		t.noteRefusal(Refusal{Operations: true})
+	}
 	if err != nil || show {
 		tx = t.snapshot()
 	}
@@ -70,7 +71,7 @@ func (m *Manager) addOnce(caller message.Caller, id string, ops []Operation, ret
 }
 
 func (m *Manager) addKeyed(t *transaction, ops []Operation, retry Retry, messageID string) (string, error) {
-	k := key{t.caller.Name, retry.id()}
+	k := key{t.opener.Name, retry.id()}
 	addition := &outcome{
 		Transaction: Transaction{CreatedAt: t.createdAt, Operations: []Summary{{Kind: Send, MessageID: messageID}}},
 		fingerprint: retry.Fingerprint,
@@ -99,22 +100,26 @@ func (m *Manager) addKeyed(t *transaction, ops []Operation, retry Retry, message
 	return messageID, nil
 }
 
-// NoteRefusedCommit records that a commit which may have brought operations was turned down before it got here.
-// From then on a commit must bring operations too, or say how many it expects.
-func (m *Manager) NoteRefusedCommit(caller message.Caller, id string) {
+// Refusal describes a request that named a transaction, and was turned down before it got here or afterwards.
+type Refusal struct {
+	// Commit is set for a commit, and Operations if the request may have brought any.
+	Commit, Operations bool
+}
+
+// NoteRefusal keeps a transaction that lacks a refused request's operations from committing the rest. It takes only
+// the caller's name, so that a request whose credentials have lapsed can be reported too.
+func (m *Manager) NoteRefusal(caller, id string, r Refusal) {
 	if t, _, _ := m.lock(caller, id); t != nil {
-		t.lastOperationsOwed = true
-		t.mu.Unlock()
+		defer t.mu.Unlock()
+		t.noteRefusal(r)
 	}
 }
 
-// NoteRefusal records that a request to add to a transaction was turned down, wherever that happened.
-// From then on a commit must say how many operations it expects.
-func (m *Manager) NoteRefusal(caller message.Caller, id string) {
-	if t, _, _ := m.lock(caller, id); t != nil {
-		t.refused = true
-		t.mu.Unlock()
-	}
+// noteRefusal is the one rule for which refusals spoil a transaction. A refused commit can be made again whole;
+// after any other, only the client can say that nothing is missing, by giving the count.
+func (t *transaction) noteRefusal(r Refusal) {
+	t.lastOperationsOwed = t.lastOperationsOwed || r.Operations && r.Commit
+	t.refused = t.refused || r.Operations && !r.Commit
 }
 
 // Receive leases deliveries that belong to the transaction, on the connection that it already uses for the source.

@@ -71,6 +71,9 @@ func (r *registry) admit(t *transaction) (*transaction, *outcome, error) {
 			return nil, nil, err
 		}
 	}
+	if past != nil {
+		t.moved = past.moved
+	}
 	s.live[k] = t
 	return nil, nil, nil
 }
@@ -81,7 +84,7 @@ func (r *registry) retire(t *transaction) {
 	defer s.Unlock()
 	delete(s.live, k)
 	switch {
-	case t.outcome != nil && !r.closed.Load():
+	case t.outcome != nil:
 		r.outcomes.put(k, t.outcome, t.named)
 	case t.named:
 		r.outcomes.cancel(k)
@@ -95,7 +98,7 @@ func (r *registry) admitAddition(k key, addition *outcome) (*outcome, error) {
 	defer s.Unlock()
 	past := r.outcomes.get(k)
 	switch {
-	case s.live[k] != nil, past != nil && (!past.isAddition() || past.fingerprint != addition.fingerprint):
+	case s.live[k] != nil, past != nil && (past.fingerprint != addition.fingerprint):
 		return nil, errKeyReused
 	// One that was made to an earlier transaction of the same name is not in this one.
 	case past != nil && past.CreatedAt.Equal(addition.CreatedAt):

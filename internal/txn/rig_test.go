@@ -2,11 +2,15 @@ package txn_test
 
 import (
 	"context"
+	"log/slog"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
 
+	"stompgate/internal/commit"
+	"stompgate/internal/driver"
 	"stompgate/internal/driver/stompdriver"
 	"stompgate/internal/failure"
 	"stompgate/internal/ids"
@@ -34,20 +38,22 @@ type rig struct {
 	txns     *txn.Manager
 	cfg      txn.Config
 	held     *quota.Pool
+	broker   *faultyDriver
 }
 
 func newRig(t *testing.T, dialect string, adjust ...func(*txn.Config)) *rig {
 	server := membroker.New(membroker.Config{})
-	driver, err := stompdriver.Connect(context.Background(), stompdriver.Config{
+	stompBroker, err := stompdriver.Connect(context.Background(), stompdriver.Config{
 		Endpoints: []stompdriver.Endpoint{{Dial: server.Dial}}, Dialect: dialect, CommitTimeout: 30 * time.Second, Connections: quota.New(100, 0),
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	issuer := ids.New("test")
-	r := &rig{t: t, held: quota.New(1<<30, 0)}
-	r.sessions = session.New(driver, session.Config{
-		IDs: issuer, MaxAttempts: maxAttempts, MaxLease: maxLease, Retention: retention, CommitTimeout: 30 * time.Second,
+	r := &rig{t: t, held: quota.New(1<<30, 0), broker: &faultyDriver{Driver: stompBroker}}
+	commits := &commit.Committer{Driver: r.broker, Timeout: 30 * time.Second, Logger: slog.New(slog.DiscardHandler)}
+	r.sessions = session.New(r.broker, session.Config{
+		Settle: commits.Settle, IDs: issuer, MaxAttempts: maxAttempts, MaxLease: maxLease, Retention: retention, CommitTimeout: 30 * time.Second,
 		MaxAnswerBytes: 1 << 20, HistoryBytes: 1 << 30, HeldBytes: r.held, Waiting: quota.New(100, 0),
 	})
 	r.cfg = txn.Config{
@@ -58,12 +64,13 @@ func newRig(t *testing.T, dialect string, adjust ...func(*txn.Config)) *rig {
 	for _, f := range adjust {
 		f(&r.cfg)
 	}
-	r.txns = txn.New(r.sessions, driver, r.cfg)
+	r.txns = txn.New(r.sessions, commits, r.cfg)
 	t.Cleanup(func() {
 		r.txns.Close()
 		r.sessions.Close()
-		driver.Close()
+		stompBroker.Close()
 		server.Close()
+		time.Sleep(retention + time.Second)
 		pools := map[string]*quota.Pool{"held": r.held, "open": r.cfg.Open, "queued": r.cfg.QueuedBytes, "keyed": r.cfg.Keyed, "keyed bytes": r.cfg.KeyedBytes}
 		for name, pool := range pools {
 			if pool.Used() != 0 {
@@ -114,3 +121,45 @@ func (r *rig) wantCode(err error, want failure.Code) {
 		r.t.Fatalf("got code %q (%v), want %q", got, err, want)
 	}
 }
+
+// faultyDriver lets a test stand between each piece of work and the broker.
+type faultyDriver struct {
+	driver.Driver
+	fault atomic.Pointer[fault]
+}
+
+// fault decides what becomes of work, which run carries out. caller is nil for work on a consumer's connection.
+type fault func(caller *message.Caller, work *driver.Work, run func() error) error
+
+type faultyConsumer struct {
+	driver.Consumer
+	broker *faultyDriver
+}
+
+func (d *faultyDriver) set(f fault) { d.fault.Store(&f) }
+
+func (d *faultyDriver) do(caller *message.Caller, work *driver.Work, run func() error) error {
+	if f := d.fault.Load(); f != nil && *f != nil {
+		return (*f)(caller, work, run)
+	}
+	return run()
+}
+
+func (d *faultyDriver) Publish(caller message.Caller, work *driver.Work) error {
+	return d.do(&caller, work, func() error { return d.Driver.Publish(caller, work) })
+}
+
+func (d *faultyDriver) Open(ctx context.Context, caller message.Caller, from message.Source, demand driver.Demand, r driver.Receiver) (driver.Consumer, error) {
+	c, err := d.Driver.Open(ctx, caller, from, demand, r)
+	return faultyConsumer{c, d}, err
+}
+
+func (c faultyConsumer) Commit(work *driver.Work) error {
+	return c.broker.do(nil, work, func() error { return c.Consumer.Commit(work) })
+}
+
+var (
+	errNotSent = driver.Fail(driver.NotSent, failure.Overloaded, "not sent")
+	errRefused = driver.Fail(driver.Refused, failure.BrokerRefused, "refused")
+	errUnknown = driver.Fail(driver.OutcomeUnknown, failure.OutcomeUnknown, "unknown")
+)

@@ -16,11 +16,10 @@ type store interface {
 	// get returns nil for an outcome that is not kept.
 	get(k key) *outcome
 	remove(k key)
-	close()
 }
 
 // entryOverhead is what a table spends on an entry, besides its text.
-const entryOverhead = 160
+const entryOverhead = 200
 
 // memoryStore never drops a named outcome early. The others share a bound, and the oldest go first.
 type memoryStore struct {
@@ -74,8 +73,3 @@ func (s *memoryStore) get(k key) *outcome {
 }
 
 func (s *memoryStore) remove(k key) { s.named.Take(k) }
-
-func (s *memoryStore) close() {
-	s.named.Clear()
-	s.generated.Clear()
-}

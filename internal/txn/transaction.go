@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"stompgate/internal/commit"
 	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/message"
@@ -43,7 +44,9 @@ type Fingerprint [16]byte
 // transaction is one that has not ended, or has only just. Commit, abort and expiry compete under its lock
 // for the one step out of Open.
 type transaction struct {
-	owner     session.Owner
+	owner session.Owner
+	// opener is who it belongs to. Only the abort at its timeout runs under this login: a request's work uses its own.
+	opener    message.Caller
 	createdAt time.Time
 	// named is set when the client chose the id, so that the outcome must be kept.
 	named         bool
@@ -52,9 +55,8 @@ type transaction struct {
 	// staysOpen is unset when one request both opens and commits it.
 	staysOpen bool
 
-	mu     sync.Mutex
-	caller message.Caller
-	state  State
+	mu    sync.Mutex
+	state State
 	contents
 	// refused is set once a request to add to it has been turned down.
 	refused bool
@@ -70,6 +72,9 @@ type transaction struct {
 	polls    context.Context
 	endPolls context.CancelFunc
 
+	// moved is for a keyed move, which borrows a transaction's place in the registry.
+	moved int
+
 	ended bool
 	// outcome is nil if it ended with no state to claim.
 	outcome *outcome
@@ -79,7 +84,7 @@ type transaction struct {
 type contents struct {
 	guarantee  driver.Guarantee
 	operations []Summary
-	steps      []session.Step
+	steps      []commit.Step
 	leases     []*session.Lease
 	acksOn     session.Connection
 	bytes      int64
@@ -87,10 +92,13 @@ type contents struct {
 	pooled int64
 }
 
-func (t *transaction) key() key { return key{t.caller.Name, t.owner.ID} }
+func (t *transaction) key() key { return key{t.opener.Name, t.owner.ID} }
 
-func (t *transaction) plan() *session.Plan {
-	return &session.Plan{Owner: &t.owner, Leases: t.leases, Steps: t.steps}
+// isOpen is false for one that was forgotten, whose state stays as it was.
+func (t *transaction) isOpen() bool { return !t.ended && t.state == Open }
+
+func (t *transaction) plan(caller message.Caller) *commit.Plan {
+	return &commit.Plan{Caller: caller, Owner: &t.owner, Leases: t.leases, Steps: t.steps}
 }
 
 func (t *transaction) summary() Transaction {
@@ -135,10 +143,10 @@ func (m *Manager) retire(t *transaction) {
 		t.endPolls()
 	}
 	if t.staysOpen {
-		m.cfg.Open.Give(t.caller.Name, 1)
+		m.cfg.Open.Give(t.opener.Name, 1)
 	}
 	if t.pooled > 0 {
-		m.cfg.QueuedBytes.Give(t.caller.Name, t.pooled)
+		m.cfg.QueuedBytes.Give(t.opener.Name, t.pooled)
 	}
 	t.contents = contents{}
 	m.registry.retire(t)
@@ -156,11 +164,11 @@ func (m *Manager) Abort(caller message.Caller, id string, release bool) (*Transa
 		return tx, err
 	}
 	defer t.mu.Unlock()
-	return m.abort(t, "the client aborted it", release), nil
+	return m.abort(t, caller, "the client aborted it", release), nil
 }
 
-func (m *Manager) abort(t *transaction, reason string, release bool) *Transaction {
-	m.sessions.Abort(t.caller, t.plan())
+func (m *Manager) abort(t *transaction, caller message.Caller, reason string, release bool) *Transaction {
+	m.commits.Abort(t.plan(caller))
 	if release {
 		session.Return(&t.owner, t.leases)
 	} else {
@@ -172,7 +180,7 @@ func (m *Manager) abort(t *transaction, reason string, release bool) *Transactio
 func (m *Manager) expire(t *transaction) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.ended && t.state == Open {
-		m.abort(t, "its timeout passed", false)
+	if t.isOpen() {
+		m.abort(t, t.opener, "its timeout passed", false)
 	}
 }

@@ -147,3 +147,18 @@ func TestTwoMovesWithTheGatewayKilled(t *testing.T) {
 		g.wantContents(from)
 	})
 }
+
+func TestRepeatedMoveWithAKeyMovesOnce(t *testing.T) {
+	once(t, func(t *testing.T, on target) {
+		g := on.start(t)
+		from, to := newQueue(), newQueue()
+		sent := g.fill("queue", from.name(), 5)
+		for range 2 {
+			wantEqual(t, "moved", moved(t, g.post(movePath(from, to, 2), nil, "Idempotency-Key", "k")), 2)
+		}
+		g.post(movePath(from, to, 3), nil, "Idempotency-Key", "k").Problem(t, http.StatusConflict, "idempotency_conflict")
+		g.post(to.path("messages"), "x", "Idempotency-Key", "k").Problem(t, http.StatusConflict, "idempotency_conflict")
+		g.wantContents(to, sent[:2]...)
+		g.wantContents(from, sent[2:]...)
+	})
+}

@@ -1,10 +1,13 @@
 package stompdriver
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"strings"
 	"time"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"stompgate/internal/driver"
 	"stompgate/internal/failure"
@@ -13,6 +16,10 @@ import (
 )
 
 const (
+	dialectActiveMQ = "activemq"
+
+	// activeMQMinTTL: the broker dead-letters a message that has expired on arrival, even from an aborted transaction.
+	activeMQMinTTL = time.Second
 	// activeMQAckBudget: the broker keeps every message acked in a transaction in its heap until the connection closes.
 	activeMQAckBudget = 16 << 20
 	// activeMQPage: on a backlog, a larger prefetch is not filled until something is acked.
@@ -24,6 +31,19 @@ const (
 	// activeMQHandOver is how long a closed connection may still hold a subscription's client id.
 	activeMQHandOver = time.Second
 )
+
+var activeMQProduct = product{
+	server: "ActiveMQ/", dialect: dialectActiveMQ, unescapesConnect: true,
+	reservedHeaders:  "amq-msg-type transformation transformation-error browser original-destination originalexpiration scheduledjobid",
+	reservedPrefixes: "jms amq_",
+	// It goes by how the message starts, since what follows can quote a destination, whose name the sender chose.
+	judge: func(message string, _ *stomp.Frame) verdict {
+		if strings.HasPrefix(message, "User ") && firstOf(message, " is not authorized to ", "password is invalid") != "" {
+			return denied
+		}
+		return 0
+	},
+}
 
 // activeMQ is ActiveMQ Classic. Its transactions are atomic, provided that no COMMIT follows a frame that
 // failed, and that none holds a NACK.
@@ -80,14 +100,18 @@ func (d *activeMQ) identify(in *driver.Incoming, headers stomp.Headers) {
 	}
 }
 
-func (*activeMQ) sharing() sharing { return shareSameDestinations }
+// grouping: uncommitted sends count against a queue's memory limit, so a group past that waits for itself for ever.
+// Each group costs a disk sync, so only a heavy one is worth a further connection.
+func (d *activeMQ) grouping() grouping {
+	return grouping{maxBytes: d.broker.cfg.MaxGroupBytes, spillWeight: 64, rollsBack: true}
+}
 
 func (d *activeMQ) publish(ctx context.Context, c *conn, a *attempt) error {
 	var err error
 	switch {
 	case !a.isBare() || a.lane.mixed:
 		err = d.settle(ctx, c, a)
-	case len(a.jobs) == 1 && (a.alone || a.lane.groupBytes > 0):
+	case len(a.jobs) == 1 && (a.alone || a.lane.maxBytes > 0):
 		// Not on a lane that runs many side by side: the broker syncs bare sends one at a time, and commits together.
 		err = commitBare(ctx, d, c, a, isDenial)
 	default:
@@ -227,4 +251,45 @@ func (d *activeMQ) manage(ctx context.Context, caller message.Caller, source mes
 		}
 	}
 	return nil
+}
+
+// isJavaText reports whether JMS consumers should get a TextMessage. The broker stores the bytes as they are,
+// and Java reads them as modified UTF-8, which has no NUL and no four-byte sequences.
+func isJavaText(m *message.Message) bool {
+	kind, _, _ := strings.Cut(strings.ToLower(m.ContentType), ";")
+	kind = strings.TrimSpace(kind)
+	textual := strings.HasPrefix(kind, "text/") || strings.HasSuffix(kind, "json") || strings.HasSuffix(kind, "xml") ||
+		kind == "application/x-www-form-urlencoded"
+	if !textual || len(m.Body) == 0 || !utf8.Valid(m.Body) {
+		return false
+	}
+	for _, lead := range [...]byte{0, 0xf0, 0xf1, 0xf2, 0xf3, 0xf4} {
+		if bytes.IndexByte(m.Body, lead) >= 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// fromJavaText turns the modified UTF-8 of a JMS sender's text into UTF-8. Anything else is left as it is.
+func fromJavaText(body []byte) []byte {
+	if utf8.Valid(body) {
+		return body
+	}
+	surrogate := func(b []byte) rune { return 0xd000 | rune(b[1]&0x3f)<<6 | rune(b[2]&0x3f) }
+	text := make([]byte, 0, len(body))
+	for rest := body; len(rest) > 0; {
+		switch {
+		case len(rest) >= 6 && rest[0] == 0xed && rest[1]&0xf0 == 0xa0 && rest[3] == 0xed && rest[4]&0xf0 == 0xb0:
+			text, rest = utf8.AppendRune(text, utf16.DecodeRune(surrogate(rest), surrogate(rest[3:]))), rest[6:]
+		case bytes.HasPrefix(rest, []byte{0xc0, 0x80}):
+			text, rest = append(text, 0), rest[2:]
+		default:
+			text, rest = append(text, rest[0]), rest[1:]
+		}
+	}
+	if !utf8.Valid(text) {
+		return body
+	}
+	return text
 }

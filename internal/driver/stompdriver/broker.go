@@ -1,3 +1,4 @@
+// Package stompdriver is the driver for STOMP. It dials, lets work share commits, and has a file for each dialect.
 package stompdriver
 
 import (
@@ -7,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -51,7 +53,7 @@ type Broker struct {
 
 	endpoint  atomic.Int32 // the index of the one that answered last
 	known     atomic.Pointer[knownBroker]
-	outage    atomic.Pointer[failure.Error]
+	outage    atomic.Pointer[driver.Error]
 	publisher publisher
 
 	mu     sync.Mutex
@@ -99,10 +101,7 @@ func (b *Broker) Close() {
 	b.outage.Store(errShuttingDown)
 	b.mu.Lock()
 	b.closed = true
-	open := make([]*conn, 0, len(b.conns))
-	for c := range b.conns {
-		open = append(open, c)
-	}
+	open := slices.Collect(maps.Keys(b.conns))
 	b.mu.Unlock()
 	b.cancel()
 	for _, c := range open {
@@ -110,12 +109,9 @@ func (b *Broker) Close() {
 	}
 	b.tasks.Wait()
 	b.publisher.close()
-	if known := b.known.Load(); known != nil {
-		known.dialect.close()
-	}
 }
 
-var errShuttingDown = failure.New(failure.ShuttingDown, "The gateway is shutting down. Try again, or try another gateway.")
+var errShuttingDown = driver.Fail(driver.NotSent, failure.ShuttingDown, "The gateway is shutting down. Try again, or try another gateway.")
 
 // spawn runs task on a goroutine that Close waits for. It reports false after Close.
 func (b *Broker) spawn(task func()) bool {
@@ -127,7 +123,7 @@ func (b *Broker) spawn(task func()) bool {
 	return !b.closed
 }
 
-// Ready is nil while the broker can be reached.
+// Ready implements Driver.
 func (b *Broker) Ready() error {
 	if outage := b.outage.Load(); outage != nil {
 		return outage
@@ -142,7 +138,7 @@ func (b *Broker) reached() (*knownBroker, error) {
 	if err := b.Ready(); err != nil {
 		return nil, err
 	}
-	return nil, failure.New(failure.BrokerUnavailable, "Nobody has logged in to the broker yet. Try again.")
+	return nil, driver.Fail(driver.NotSent, failure.BrokerUnavailable, "Nobody has logged in to the broker yet. Try again.")
 }
 
 // Info implements Driver.
@@ -164,7 +160,7 @@ func (b *Broker) VerifyLogin(ctx context.Context, login message.Login) error {
 	return nil
 }
 
-// CreateSubscription implements Driver. It keeps the backlog of one that exists.
+// CreateSubscription implements Driver.
 func (b *Broker) CreateSubscription(ctx context.Context, caller message.Caller, source message.Source) error {
 	known, err := b.reachedFor(source)
 	if err != nil {
@@ -173,7 +169,7 @@ func (b *Broker) CreateSubscription(ctx context.Context, caller message.Caller, 
 	return known.dialect.createSubscription(ctx, caller, source)
 }
 
-// DeleteSubscription implements Driver. Deleting one that does not exist succeeds.
+// DeleteSubscription implements Driver.
 func (b *Broker) DeleteSubscription(ctx context.Context, caller message.Caller, source message.Source) error {
 	known, err := b.reachedFor(source)
 	if err != nil {

@@ -3,12 +3,25 @@ package stompdriver
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"stompgate/internal/driver"
 	"stompgate/internal/message"
 	"stompgate/internal/stomp"
 )
+
+const dialectCautious = "cautious"
+
+var artemisProduct = product{
+	server: "ActiveMQ-Artemis/", dialect: dialectCautious, reservedHeaders: "destination-type", reservedPrefixes: "_amq",
+	judge: func(message string, _ *stomp.Frame) verdict {
+		if strings.HasPrefix(message, "AMQ229032") {
+			return denied
+		}
+		return 0
+	},
+}
 
 // cautious is for a broker that nobody has measured. It trusts neither a transactional ACK, which Artemis
 // applies at once, nor NACK, which can destroy the message. The broker may also be RabbitMQ or ActiveMQ with
@@ -48,7 +61,7 @@ func (*cautious) identify(in *driver.Incoming, headers stomp.Headers) {
 	in.Message.ID = cmp.Or(in.Identity, headers.Get("message-id"))
 }
 
-func (*cautious) sharing() sharing { return shareSameDestination }
+func (*cautious) grouping() grouping { return rabbitGrouping }
 
 func (d *cautious) publish(ctx context.Context, c *conn, a *attempt) error {
 	if d.artemis { // it keeps a session for each distinct id until the connection closes

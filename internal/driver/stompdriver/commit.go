@@ -3,7 +3,6 @@ package stompdriver
 import (
 	"context"
 
-	"stompgate/internal/failure"
 	"stompgate/internal/stomp"
 )
 
@@ -63,7 +62,7 @@ func commitStepByStep(ctx context.Context, d dialect, c *conn, a *attempt, trans
 	if err := c.Do(ctx, staged); err != nil {
 		rollBack(ctx, c, transaction)
 		if at := staged.Refused(); at >= 0 {
-			return failure.At(work.Steps[at].Operation, beforeCommit(err))
+			return beforeCommit(err).At(work.Steps[at].Operation)
 		}
 		return beforeCommit(err)
 	}
@@ -110,73 +109,4 @@ func awaitConfirms(ctx context.Context, c *conn, isRefusal func(error) bool, bat
 func addBarrier(batch *stomp.Batch, spare string) {
 	batch.Add(transactionFrame(stomp.Begin, spare))
 	batch.AddReceipted(transactionFrame(stomp.Abort, spare))
-}
-
-// publishConfirmed is for brokers whose COMMIT proves nothing: only a SEND's own receipt does, and that may
-// come before or after the COMMIT's. Any ERROR ends the connection.
-func publishConfirmed(ctx context.Context, d dialect, c *conn, a *attempt, transaction, spare string) error {
-	isRefusal := func(err error) bool { return provesNothingPublished(c, a, err) }
-	if a.isBare() {
-		return commitBare(ctx, d, c, a, isRefusal)
-	}
-	staged, barrier, commit, frames := c.NewBatch(), c.NewBatch(), c.NewBatch(), newFramer(d, c, transaction)
-	staged.Add(transactionFrame(stomp.Begin, transaction))
-	for step := range a.steps {
-		staged.AddReceipted(frames.of(step))
-	}
-	addBarrier(barrier, spare)
-	commit.AddReceipted(transactionFrame(stomp.Commit, transaction))
-
-	err := c.WriteBehind(ctx, staged)
-	if err == nil {
-		err = c.Do(ctx, barrier)
-	}
-	if err != nil {
-		c.Fail(err)
-		return beforeCommit(err)
-	}
-	if err := commitBatch(ctx, c, a, commit); err != nil {
-		c.Fail(err)
-		return err
-	}
-	return awaitConfirms(ctx, c, isRefusal, staged, commit)
-}
-
-// provesNothingPublished judges an ERROR that came after the sends were let go. The broker stops at the first
-// send that it refuses, and does not say which that was.
-func provesNothingPublished(c *conn, a *attempt, err error) bool {
-	if a.countSteps() == 1 {
-		return isDenial(err) || isRabbitVerdict(errorMessage(err))
-	}
-	// A connection that had permission can lose it between two sends.
-	if !isDenial(err) || c.confirmed {
-		return false
-	}
-	to := a.jobs[0].work.Steps[0].Send.To
-	for step := range a.steps {
-		if step.Send.To != to {
-			return false
-		}
-	}
-	return true
-}
-
-// acknowledgeBare writes acks outside any transaction. One receipt shows that the broker has read them all,
-// which is the most that can be known.
-func acknowledgeBare(ctx context.Context, d dialect, c *conn, a *attempt) error {
-	batch, frames, left := c.NewBatch(), newFramer(d, c, ""), a.countSteps()
-	for step := range a.steps {
-		if left--; left > 0 {
-			batch.Add(frames.of(step))
-		} else {
-			batch.AddReceipted(frames.of(step))
-		}
-	}
-	if err := commitBatch(ctx, c, a, batch); err != nil {
-		return err
-	}
-	if err := batch.Wait(ctx); err != nil {
-		return unconfirmed(c, err)
-	}
-	return nil
 }

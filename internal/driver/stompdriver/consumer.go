@@ -1,8 +1,9 @@
 package stompdriver
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"math"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"stompgate/internal/driver"
+	"stompgate/internal/failure"
 	"stompgate/internal/message"
 	"stompgate/internal/stomp"
 )
@@ -30,8 +32,8 @@ type subscribing struct {
 	onDeleted func()
 }
 
-// subscribeFrame gives each subscription an id that is never used again: RabbitMQ would let an ack from an
-// earlier connection settle another message under the same one.
+// subscribeFrame gives each subscription an id that is never used again, so that an ack from an earlier
+// connection cannot settle another message.
 func (s *subscribing) subscribeFrame(prefetch int) *stomp.Frame {
 	headers := append(slices.Clone(s.headers), header("id", uuid.NewString()[:13]), header("ack", "client-individual"))
 	for _, name := range s.prefetchHeaders {
@@ -41,15 +43,16 @@ func (s *subscribing) subscribeFrame(prefetch int) *stomp.Frame {
 }
 
 type consumer struct {
-	conn    *conn
-	how     subscribing
-	lane    lane
-	credit  atomic.Int64
-	lastAck atomic.Pointer[time.Time]
+	conn     *conn
+	receiver driver.Receiver
+	how      subscribing
+	lane     lane
+	credit   atomic.Int64
+	lastAck  atomic.Pointer[time.Time]
 }
 
 // Open implements Driver.
-func (b *Broker) Open(ctx context.Context, caller message.Caller, source message.Source, credit driver.Credit, receiver driver.Receiver) (driver.Consumer, error) {
+func (b *Broker) Open(ctx context.Context, caller message.Caller, source message.Source, demand driver.Demand, receiver driver.Receiver) (driver.Consumer, error) {
 	known, err := b.reachedFor(source)
 	if err != nil {
 		return nil, err
@@ -57,11 +60,18 @@ func (b *Broker) Open(ctx context.Context, caller message.Caller, source message
 	d := known.dialect
 	// The reader may run before the consumer is whole, but nothing is subscribed until it is published here.
 	var opened atomic.Pointer[consumer]
+	var truncated bool // of the frame that is being read
 	conn, how, err := d.openConsumer(ctx, source, dialRequest{
 		caller: caller,
+		reserve: func(bytes int) bool {
+			truncated = !receiver.Reserve(bytes)
+			return !truncated
+		},
 		onMessage: func(f *stomp.Frame) {
 			if c := opened.Load(); c != nil {
-				receiver.Arrived(readMessage(d, f, c.conn.Version()))
+				in := readMessage(d, f, c.conn.Version())
+				in.Truncated, truncated = truncated, false
+				receiver.Arrived(in)
 			}
 		},
 		onClose: func(cause error) {
@@ -73,20 +83,21 @@ func (b *Broker) Open(ctx context.Context, caller message.Caller, source message
 	if err != nil {
 		return nil, whileOpening(err)
 	}
-	c := &consumer{conn: conn, how: how}
-	c.lane = lane{broker: b, maxWorkers: 1, groupBytes: b.groupBytes(d.sharing()), run: func(ctx context.Context, a *attempt) error {
-		if err := conn.Err(); err != nil {
-			return unavailable(err)
+	c := &consumer{conn: conn, receiver: receiver, how: how}
+	c.lane = lane{broker: b, maxWorkers: 1, grouping: d.grouping(), run: func(ctx context.Context, a *attempt) error {
+		if a.conn = conn; conn.Err() != nil {
+			return driver.Fail(driver.Refused, failure.LeaseLost,
+				"The broker connection that delivered from %q broke, so its messages have gone back. Receive them again.", source.Name())
 		}
 		return d.settle(ctx, conn, a)
 	}}
 	opened.Store(c)
 
-	first := credit.Wanted
+	first := demand.Wanted
 	if how.single {
 		first = how.maxPrefetch
-		if credit.Ceiling > 0 {
-			first = min(first, credit.Ceiling)
+		if demand.Ceiling > 0 {
+			first = min(first, demand.Ceiling)
 		}
 	}
 	if err := conn.Do(ctx, c.subscribe(first)); err != nil {
@@ -97,8 +108,7 @@ func (b *Broker) Open(ctx context.Context, caller message.Caller, source message
 }
 
 func (c *consumer) explainEnd(source message.Source, cause error) error {
-	said, ok := errors.AsType[*stomp.ServerError](cause)
-	if ok && (said.Frame.Headers.Get("message") == rabbitCancelled || said.Frame.Headers.Get(embeddedSourceDeleted) == "true") {
+	if says(cause, sourceDeleted) {
 		if c.how.onDeleted != nil {
 			c.how.onDeleted()
 		}
@@ -107,7 +117,6 @@ func (c *consumer) explainEnd(source message.Source, cause error) error {
 	return whileOpening(cause)
 }
 
-// subscribe asks for receipts even when nobody waits, so that a refusal is not blamed on a commit.
 func (c *consumer) subscribe(credit int) *stomp.Batch {
 	batch := c.conn.NewBatch()
 	for left := credit; left > 0; left -= c.how.maxPrefetch {
@@ -119,12 +128,19 @@ func (c *consumer) subscribe(credit int) *stomp.Batch {
 
 func (c *consumer) Traits() driver.Traits { return c.how.traits }
 
-func (c *consumer) Credit() int { return int(c.credit.Load()) }
-
-func (c *consumer) Widen(n int) {
-	if !c.how.single {
-		_ = c.conn.WriteNow(c.subscribe(n)) // a failed connection reports itself through Ended
+// Want at least doubles the credit where that fits, which keeps the subscriptions few.
+func (c *consumer) Want(demand driver.Demand) int {
+	if demand.Wanted > 0 && !c.how.single {
+		more := min(max(demand.Wanted, int(c.credit.Load())), cmp.Or(demand.Ceiling, math.MaxInt))
+		if batch := c.subscribe(more); c.conn.WriteNow(batch) == nil { // a failed connection reports itself through Ended
+			c.lane.broker.spawn(func() {
+				if err := batch.Wait(context.Background()); err != nil && c.conn.Err() == nil {
+					c.receiver.Stalled()
+				}
+			})
+		}
 	}
+	return int(c.credit.Load())
 }
 
 func (c *consumer) Commit(work *driver.Work) error {

@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/message"
 	"stompgate/internal/stomp"
@@ -55,8 +57,10 @@ func (c *conn) exchange(ctx context.Context, frames ...*stomp.Frame) error {
 }
 
 type dialRequest struct {
-	caller    message.Caller
-	headers   stomp.Headers
+	caller  message.Caller
+	headers stomp.Headers
+	// reserve is asked for room for a long message. Without it, only the start of one is read.
+	reserve   func(bytes int) bool
 	onMessage func(*stomp.Frame)
 	// onClose is called only for a connection that dial returns.
 	onClose func(error)
@@ -82,7 +86,7 @@ func (b *Broker) dial(ctx context.Context, req dialRequest) (*conn, error) {
 }
 
 func dialFailure(caller message.Caller, err error) error {
-	if known, ok := errors.AsType[*failure.Error](err); ok {
+	if known, ok := errors.AsType[*driver.Error](err); ok {
 		return known
 	}
 	if _, refused := errors.AsType[loginRefusedError](err); caller.Login != nil && (refused || errors.Is(err, errUnusableLogin)) {
@@ -91,21 +95,27 @@ func dialFailure(caller message.Caller, err error) error {
 	return unavailable(err)
 }
 
-var errBadLogin = failure.New(failure.Unauthenticated, "The broker refused this name and password. Check them, and the user's access to the virtual host.")
+var errBadLogin = driver.Fail(driver.NotSent, failure.Unauthenticated, "The broker refused this name and password. Check them, and the user's access to the virtual host.")
+
+// admit refuses work that would otherwise run as another user: with no login, as the gateway's own; with an empty
+// name or password, as a broker's default user; and with spaces around its name, as the user without them.
+func (b *Broker) admit(caller message.Caller) error {
+	l := caller.Login
+	if l == nil && b.cfg.CallersLogIn || l != nil && (l.User == "" || l.Password == "" || l.User != strings.TrimSpace(l.User)) {
+		return errBadLogin
+	}
+	return b.Ready()
+}
 
 // dialRaw is dial with the cause of a failure left as it is.
 func (b *Broker) dialRaw(ctx context.Context, req dialRequest) (*conn, error) {
-	if err := b.Ready(); err != nil {
+	if err := b.admit(req.caller); err != nil {
 		return nil, err
-	}
-	// RabbitMQ takes a missing name or password for its default user, and ActiveMQ trims names.
-	if l := req.caller.Login; l != nil && (l.User == "" || l.Password == "" || l.User != strings.TrimSpace(l.User)) {
-		return nil, errBadLogin
 	}
 	name := req.caller.Name
 	for !b.cfg.Connections.Take(name, 1) {
 		if !b.publisher.closeOneIdle(name) {
-			return nil, failure.New(failure.Overloaded, "All the broker connections that --max-connections allows are in use. Nothing was written; try again.")
+			return nil, driver.Fail(driver.NotSent, failure.Overloaded, "All the broker connections that --max-connections allows are in use. Nothing was written; try again.")
 		}
 	}
 	release := sync.OnceFunc(func() { b.cfg.Connections.Give(name, 1) })
@@ -134,7 +144,7 @@ func (b *Broker) eachEndpoint(ctx context.Context, try func(context.Context, *En
 		e := &b.cfg.Endpoints[index]
 		tryCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 		c, err := try(tryCtx, e)
-		// ActiveMQ now and then hangs up on a wrong login before it has said so.
+		// A broker that refuses a login can hang up before it has said why.
 		for again := 2; again > 0 && errors.Is(err, io.EOF); again-- {
 			c, err = try(tryCtx, e)
 		}
@@ -165,7 +175,7 @@ func (b *Broker) logIn(ctx context.Context, e *Endpoint, login *message.Login, r
 	}
 	var err error
 	for _, escaped := range []bool{true, false} {
-		fits := func(server string) bool { return unescapesConnect(server) == escaped }
+		fits := func(server string) bool { return productOf(server).unescapesConnect == escaped }
 		if known := b.known.Load(); known != nil && !fits(known.info.Server) {
 			continue
 		}
@@ -200,8 +210,11 @@ func (b *Broker) open(ctx context.Context, e *Endpoint, login message.Login, req
 	}
 	opts := stomp.Options{
 		Host: e.Host, Login: login.User, Passcode: login.Password,
-		Headers:   append(stomp.Headers{{Name: embeddedKeepOpen, Value: "true"}}, req.headers...),
+		Headers:   slices.Clip(req.headers),
 		HeartBeat: b.cfg.HeartBeat, WriteTimeout: b.cfg.CommitTimeout,
+		Admit: func(f *stomp.Frame, bytes int) bool {
+			return f.Command == stomp.Message && req.reserve != nil && req.reserve(bytes)
+		},
 		OnMessage: req.onMessage,
 		OnClose: func(cause error) {
 			if oneIsDone.Swap(true) {
@@ -212,6 +225,9 @@ func (b *Broker) open(ctx context.Context, e *Endpoint, login message.Login, req
 			known := b.known.Load()
 			return req.ignores != "" && errorMessage(said) == req.ignores || known != nil && known.dialect.survives(said)
 		},
+	}
+	for _, p := range products {
+		opts.Headers = append(opts.Headers, p.connectHeaders...)
 	}
 	if b.cfg.Version != "" {
 		opts.Versions = []stomp.Version{stomp.Version(b.cfg.Version)}
@@ -254,16 +270,17 @@ func (b *Broker) dialSocket(ctx context.Context, e *Endpoint) (net.Conn, error) 
 
 // learn fixes the dialect at the first connection. Work that was checked for one dialect is not safe in another.
 func (b *Broker) learn(c *conn) error {
-	name := cmp.Or(b.cfg.Dialect, detectDialect(c.Server()))
-	if !strings.HasPrefix(c.Server(), rabbitServer) {
-		c.EnableQuickAck() // RabbitMQ alone is known to turn Nagle's algorithm off
+	product := productOf(c.Server())
+	name := cmp.Or(b.cfg.Dialect, product.dialect)
+	if !product.noDelay {
+		c.EnableQuickAck()
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var next knownBroker
 	switch known := b.known.Load(); {
 	case known == nil:
-		next.dialect = newDialect(name, b, c.Server())
+		next.dialect = newDialect(name, plainStomp{b}, c.Server())
 		next.info = next.dialect.describe()
 		if name == dialectCautious && b.cfg.Dialect == "" {
 			b.cfg.Logger.Warn("this broker is not one that the gateway knows, so commits are at-least-once; --dialect chooses another way", "server", c.Server())

@@ -9,20 +9,50 @@ import (
 	"stompgate/internal/stomp"
 )
 
-const (
-	dialectStandard = "standard"
-	dialectActiveMQ = "activemq"
-	dialectRabbitMQ = "rabbitmq"
-	dialectCautious = "cautious"
-
-	embeddedServer = "stompgate-embedded/"
-	activeMQServer = "ActiveMQ/" // the slash tells it from Artemis
-	artemisServer  = "ActiveMQ-Artemis/"
-	rabbitServer   = "RabbitMQ/"
-)
-
 // Dialects are the values of Config.Dialect.
 var Dialects = []string{dialectStandard, dialectActiveMQ, dialectRabbitMQ, dialectCautious}
+
+func newDialect(name string, base plainStomp, server string) dialect {
+	switch name {
+	case dialectStandard:
+		return &standard{plainStomp: base, embedded: embeddedProduct.is(server)}
+	case dialectActiveMQ:
+		return &activeMQ{base}
+	case dialectRabbitMQ:
+		return newRabbitMQ(base)
+	}
+	return &cautious{plainStomp: base, artemis: artemisProduct.is(server)}
+}
+
+// products are the brokers that the gateway knows.
+var products = [...]product{embeddedProduct, activeMQProduct, rabbitProduct, artemisProduct}
+
+// product is what must be known of a broker before it has said who it is, or whichever dialect is chosen.
+type product struct {
+	// server is how its server header starts.
+	server, dialect string
+	// connectHeaders go to every broker, since CONNECT comes before the server header.
+	connectHeaders stomp.Headers
+	// unescapesConnect is set if it reads backslashes in CONNECT as escapes, against the specification.
+	unescapesConnect bool
+	// noDelay is set if it turns Nagle's algorithm off, so that the gateway need not hurry its TCP acks.
+	noDelay bool
+	// It acts on the headers with these names, or whose names start so. Both are in lower case, apart by spaces.
+	reservedHeaders, reservedPrefixes string
+	// judge reads an ERROR. It returns 0 for one that is not in this broker's words.
+	judge func(message string, said *stomp.Frame) verdict
+}
+
+func (p *product) is(server string) bool { return strings.HasPrefix(server, p.server) }
+
+func productOf(server string) product {
+	for _, p := range products {
+		if p.is(server) {
+			return p
+		}
+	}
+	return product{dialect: dialectCautious}
+}
 
 // dialect is everything that differs between brokers.
 type dialect interface {
@@ -40,8 +70,7 @@ type dialect interface {
 
 	// beforePublish makes sure that a send to the destination will not vanish.
 	beforePublish(context.Context, message.Caller, message.Destination, *driver.Work) error
-	// sharing says which publishing work may go in one broker transaction.
-	sharing() sharing
+	grouping() grouping
 	// publish runs work that only sends, and settle work on a Consumer's connection.
 	publish(context.Context, *conn, *attempt) error
 	settle(context.Context, *conn, *attempt) error
@@ -50,47 +79,17 @@ type dialect interface {
 	openConsumer(context.Context, message.Source, dialRequest) (*conn, subscribing, error)
 	createSubscription(context.Context, message.Caller, message.Source) error
 	deleteSubscription(context.Context, message.Caller, message.Source) error
-
-	close()
 }
 
-type sharing uint8
-
-const (
-	shareNever sharing = iota
-	// shareSameDestination is for brokers where one refusal leaves everything in flight unknown.
-	shareSameDestination
-	// shareSameDestinations is for brokers that roll a refused group back, but where a full queue blocks a connection.
-	shareSameDestinations
-)
-
-func detectDialect(server string) string {
-	switch {
-	case strings.HasPrefix(server, embeddedServer):
-		return dialectStandard
-	case strings.HasPrefix(server, activeMQServer):
-		return dialectActiveMQ
-	case strings.HasPrefix(server, rabbitServer):
-		return dialectRabbitMQ
-	}
-	return dialectCautious
-}
-
-func newDialect(name string, b *Broker, server string) dialect {
-	base := plainStomp{b}
-	switch name {
-	case dialectStandard:
-		return &standard{plainStomp: base, embedded: strings.HasPrefix(server, embeddedServer)}
-	case dialectActiveMQ:
-		return &activeMQ{base}
-	case dialectRabbitMQ:
-		return newRabbitMQ(base)
-	}
-	return &cautious{plainStomp: base, artemis: strings.HasPrefix(server, artemisServer)}
-}
-
-func unescapesConnect(server string) bool {
-	return strings.HasPrefix(server, rabbitServer) || strings.HasPrefix(server, activeMQServer)
+// grouping says which work may share one broker transaction. With the zero value, none does.
+type grouping struct {
+	// maxBytes bounds the sends of a group of several.
+	maxBytes int
+	// spillWeight is how much must wait before a further connection takes it. Each one makes the groups smaller.
+	spillWeight int
+	// rollsBack is set if the broker rolls a refused group back whole, so that its members can run again alone.
+	// Elsewhere one refusal leaves all of them unknown, so only sends that will fare alike are grouped.
+	rollsBack bool
 }
 
 // plainStomp is what a dialect does unless its broker needs something else.
@@ -111,5 +110,3 @@ func (plainStomp) createSubscription(context.Context, message.Caller, message.So
 func (plainStomp) deleteSubscription(context.Context, message.Caller, message.Source) error {
 	return errNoSubscriptions
 }
-
-func (plainStomp) close() {}

@@ -45,7 +45,7 @@ func TestDetectDialect(t *testing.T) {
 		"ActiveMQ-Artemis/2.45.0 ActiveMQ Artemis Messaging Engine": dialectCautious,
 		"": dialectCautious,
 	} {
-		if got := detectDialect(server); got != want {
+		if got := productOf(server).dialect; got != want {
 			t.Errorf("%q: got %s, want %s", server, got, want)
 		}
 	}

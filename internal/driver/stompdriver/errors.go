@@ -3,8 +3,10 @@ package stompdriver
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/stomp"
 )
@@ -12,12 +14,30 @@ import (
 var errNoSubscriptions = failure.New(failure.SubscriptionsUnsupported,
 	"This broker's dialect has no durable subscriptions. Bind a queue to the topic with the broker's own tools and receive from that, or see --dialect.")
 
-// explain gives the broker's words for an ERROR. The frame's body is used only where it is known to be
-// a sentence: other brokers quote the offending frame there, message body and all.
+// verdict is what an ERROR says, as a set of flags.
+type verdict uint8
+
+const (
+	// denied is for a lack of permission.
+	denied verdict = 1 << iota
+	// stopping is for a broker that is going away, and refuses nothing in particular.
+	stopping
+	sourceDeleted
+	// bodyExplains is for an ERROR whose body is a sentence. Others quote the offending frame, message body and all.
+	bodyExplains
+)
+
+// says asks every product, since an ERROR can come before the broker's name, and a broker can hide its name.
+func says(err error, what verdict) bool {
+	said, ok := errors.AsType[*stomp.ServerError](err)
+	return ok && slices.ContainsFunc(products[:], func(p product) bool { return p.judge(errorMessage(said), said.Frame)&what != 0 })
+}
+
+// explain gives the broker's words for an ERROR.
 func explain(said *stomp.ServerError) string {
 	const maxLength = 300
 	text := said.Frame.Headers.Get("message")
-	if isRabbitVerdict(text) || text == "Bad CONNECT" {
+	if says(said, bodyExplains) {
 		line, _, _ := strings.Cut(string(said.Frame.Body), "\n")
 		text += ": " + line
 	}
@@ -47,49 +67,38 @@ func errorMessage(err error) string {
 	return ""
 }
 
-// isDenial reports whether an ERROR is about permission. It goes by how the message starts, since what
-// follows can quote a destination, whose name the sender chose.
-func isDenial(err error) bool {
-	text := errorMessage(err)
-	if strings.HasPrefix(text, "User ") { // ActiveMQ
-		return strings.Contains(text, " is not authorized to ") || strings.Contains(text, "password is invalid")
-	}
-	return text == "access_refused" || text == "Bad CONNECT" || strings.HasPrefix(text, "AMQ229032") // the last is Artemis
-}
+func isDenial(err error) bool { return says(err, denied) }
 
 // refusal is the failure for an ERROR after which none of the work took effect. It is nil for any other error.
-func refusal(err error) *failure.Error {
+func refusal(err error) *driver.Error {
 	said, ok := errors.AsType[*stomp.ServerError](err)
 	switch {
-	case !ok || mentions(err, "connection_forced"):
+	case !ok || says(err, stopping):
 		return nil
 	case isDenial(err):
-		return failure.New(failure.BrokerDenied, "The broker denied permission (%s). Nothing took effect; check the login's permissions on the broker.", explain(said))
+		return driver.Fail(driver.Refused, failure.BrokerDenied, "The broker denied permission (%s). Nothing took effect; check the login's permissions on the broker.", explain(said))
 	}
-	return failure.New(failure.BrokerRefused, "The broker refused (%s). Nothing took effect.", explain(said))
+	return driver.Fail(driver.Refused, failure.BrokerRefused, "The broker refused (%s). Nothing took effect.", explain(said))
 }
 
 // beforeCommit is the failure for work that the broker will roll back, since it never got a COMMIT.
-func beforeCommit(err error) *failure.Error {
+func beforeCommit(err error) *driver.Error {
 	if refused := refusal(err); refused != nil {
 		return refused
 	}
-	return failure.New(failure.CommitInterrupted, "The commit was cut short before COMMIT was written (%s). Nothing took effect; try again.", describe(err))
+	return driver.Fail(driver.Refused, failure.CommitInterrupted, "The commit was cut short before COMMIT was written (%s). Nothing took effect; try again.", describe(err))
 }
 
 // afterCommit is the failure for work that the broker may have carried out.
-func afterCommit(err error) *failure.Error {
-	return failure.New(failure.OutcomeUnknown,
+func afterCommit(err error) *driver.Error {
+	return driver.Fail(driver.OutcomeUnknown, failure.OutcomeUnknown,
 		"The broker got the work but did not confirm it (%s). Any part may have taken effect, but no ack without its sends; trying again can repeat the sends.", describe(err))
 }
 
 // whileOpening is the failure for setting up a queue, a subscription or a consumer.
 func whileOpening(err error) error {
-	if err == nil {
-		return nil
-	}
-	if known, ok := errors.AsType[*failure.Error](err); ok {
-		return known
+	if _, known := errors.AsType[*failure.Error](err); known || err == nil {
+		return err
 	}
 	if refused := refusal(err); refused != nil {
 		return refused

@@ -2,6 +2,7 @@ package stompdriver
 
 import (
 	"slices"
+	"sort"
 	"strings"
 
 	"stompgate/internal/message"
@@ -36,8 +37,8 @@ func (b *Broker) Fit(m *message.Message) (cut []string) {
 		shorten(h.Name, &h.Value, message.Message{Headers: m.Headers[i : i+1]})
 		h.Name = prefix(h.Name, maxPropertyBytes)
 	}
-	if !fits(*m) && len(m.Headers) > activeMQMaxHeaders {
-		m.Headers, cut = m.Headers[:activeMQMaxHeaders], append(cut, "the list of headers")
+	if n := sort.Search(len(m.Headers), func(last int) bool { return !fits(message.Message{Headers: m.Headers[:last+1]}) }); n < len(m.Headers) {
+		m.Headers, cut = m.Headers[:n], append(cut, "the list of headers")
 	}
 	return cut
 }

@@ -65,7 +65,7 @@ func (f *framer) of(step *driver.Step) *stomp.Frame {
 		headers = appendMessageHeaders(f.dialect.appendSendHeaders(headers, step.Send), &step.Send.Message)
 	case driver.StepAck:
 		f.frame.Command, headers = stomp.Ack, f.appendToken(headers, step.Token)
-	case driver.StepRequeue:
+	case driver.StepGiveBack:
 		f.frame.Command, headers = stomp.Nack, f.appendToken(headers, step.Token)
 	}
 	if f.transaction != "" {
@@ -75,11 +75,15 @@ func (f *framer) of(step *driver.Step) *stomp.Frame {
 	return &f.frame
 }
 
-func (f *framer) appendToken(headers stomp.Headers, token driver.Token) stomp.Headers {
+// token is this driver's Token.
+type token struct{ id, subscription string }
+
+func (f *framer) appendToken(headers stomp.Headers, opaque driver.Token) stomp.Headers {
+	t, _ := opaque.(*token)
 	if f.version == stomp.V11 {
-		return append(headers, header("message-id", token.ID), header("subscription", token.Subscription))
+		return append(headers, header("message-id", t.id), header("subscription", t.subscription))
 	}
-	return append(headers, header("id", token.ID))
+	return append(headers, header("id", t.id))
 }
 
 func appendMessageHeaders(headers stomp.Headers, m *message.Message) stomp.Headers {
@@ -104,11 +108,11 @@ func milliseconds(n int64) string { return strconv.FormatInt(n, 10) }
 // readMessage turns a MESSAGE frame into an Incoming. Of repeated headers the first counts: the later ones
 // are where a broker puts a sender's forgeries.
 func readMessage(d dialect, f *stomp.Frame, version stomp.Version) *driver.Incoming {
-	in := &driver.Incoming{Token: driver.Token{ID: f.Headers.Get("ack"), Subscription: f.Headers.Get("subscription")}}
+	t := &token{id: f.Headers.Get("ack"), subscription: f.Headers.Get("subscription")}
 	if version == stomp.V11 {
-		in.Token.ID = f.Headers.Get("message-id")
+		t.id = f.Headers.Get("message-id")
 	}
-	in.Redelivered = f.Headers.Get("redelivered") == "true"
+	in := &driver.Incoming{Token: t, Redelivered: f.Headers.Get("redelivered") == "true"}
 	m := &in.Message
 	m.Body = f.Body
 	m.ContentType = mendText(f.Headers.Get("content-type"), version)

@@ -1,6 +1,7 @@
 package stompdriver
 
 import (
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -11,12 +12,11 @@ import (
 )
 
 const (
-	// maxPropertyBytes is AMQP's short string. RabbitMQ 4 closes the connection over a longer one.
-	maxPropertyBytes = 255
+	// These limits are the strictest of any broker, so that a client that works on one works on all.
+	maxPropertyBytes = rabbitShortString
 	maxPriority      = 9
-	// minTTL: ActiveMQ dead-letters a message that has expired on arrival, even from an aborted transaction.
-	minTTL = time.Second
-	maxTTL = 365 * 24 * time.Hour
+	minTTL           = activeMQMinTTL
+	maxTTL           = 365 * 24 * time.Hour
 
 	// headerMessageID is stored on the broker, so it never changes.
 	headerMessageID = "stompgate-message-id"
@@ -24,29 +24,22 @@ const (
 
 // reservedHeaders mean something to STOMP or to some broker. The list is the same for every dialect, so
 // that a client that works on one broker works on all, and they are hidden on receipt, so that the rest can be forwarded.
-var reservedHeaders = setOf(
-	// STOMP, and the gateway's own fields
-	"ack subscription destination transaction receipt receipt-id content-length content-type message-id",
-	"persistent correlation-id reply-to priority expires expiration timestamp redelivered "+headerMessageID,
-	// RabbitMQ
-	"amqp-message-id user-id cc bcc durable auto-delete exclusive prefetch-count x-queue-name x-queue-type",
-	"x-message-ttl x-expires x-dead-letter-exchange x-dead-letter-routing-key x-max-length x-max-length-bytes",
-	"x-max-priority x-max-age x-delivery-count x-acquired-count x-death x-stream-offset",
-	// ActiveMQ and Artemis
-	"amq-msg-type transformation transformation-error browser original-destination originalexpiration scheduledjobid destination-type",
-)
-
-func setOf(lines ...string) map[string]bool {
+var reservedHeaders, reservedPrefixes = func() (map[string]bool, []string) {
+	names, prefixes := "ack subscription destination transaction receipt receipt-id content-length content-type message-id "+
+		"persistent correlation-id reply-to priority expires expiration timestamp redelivered "+headerMessageID, ""
+	for _, p := range products {
+		names, prefixes = names+" "+p.reservedHeaders, prefixes+" "+p.reservedPrefixes
+	}
 	set := map[string]bool{}
-	for name := range strings.FieldsSeq(strings.Join(lines, " ")) {
+	for name := range strings.FieldsSeq(names) {
 		set[name] = true
 	}
-	return set
-}
+	return set, strings.Fields(prefixes)
+}()
 
 func isReserved(name string) bool {
 	name = strings.ToLower(name)
-	return reservedHeaders[name] || strings.HasPrefix(name, "jms") || strings.HasPrefix(name, "amq_") || strings.HasPrefix(name, "_amq")
+	return reservedHeaders[name] || slices.ContainsFunc(reservedPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // CheckSend implements Driver.

@@ -3,6 +3,7 @@ package stompdriver
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -12,9 +13,8 @@ import (
 )
 
 const (
-	// A group stays within these sizes, so that no member waits long for the rest.
+	// A group stays this small, so that no member waits long for the rest.
 	maxGroupSteps = 1024
-	maxGroupBytes = 2 << 20
 	// A send weighs one step, and one more for each bytesPerStep of it.
 	bytesPerStep = 4 << 10
 )
@@ -27,17 +27,14 @@ var (
 )
 
 // lane runs work on a bounded number of workers. Whatever arrives while they are busy shares the next run;
-// nothing ever waits on a timer for company. The queue is bounded by its callers, who each wait for their own job.
+// nothing is held back on a timer to make a group. The queue is bounded by its callers, who each wait for their own job.
 type lane struct {
 	broker     *Broker
 	maxWorkers int
-	// groupBytes bounds the sends of a group of several. With 0, each job runs alone.
-	groupBytes int
+	grouping
 	// mixed is set where a group may hold work for unrelated destinations.
 	mixed bool
-	// spillWeight is how much must wait before a further worker takes it. Each one makes the groups smaller.
-	spillWeight int
-	run         func(context.Context, *attempt) error
+	run   func(context.Context, *attempt) error
 
 	mu      sync.Mutex
 	queue   []*job
@@ -56,24 +53,14 @@ type job struct {
 	abandoned bool
 }
 
-func (b *Broker) groupBytes(how sharing) int {
-	switch how {
-	case shareSameDestination:
-		return maxGroupBytes
-	case shareSameDestinations:
-		// Uncommitted sends count against a queue's memory limit, so a group that is larger waits for itself for ever.
-		return b.cfg.MaxGroupBytes
-	default:
-		return 0
-	}
-}
-
 // attempt is one run of a group.
 type attempt struct {
 	lane *lane
 	jobs []*job
 	// alone is set for a member of a group that was rolled back.
 	alone bool
+	// conn is where the attempt runs, once it has a connection.
+	conn *conn
 }
 
 // submit returns the work's outcome by its deadline at the latest.
@@ -101,7 +88,7 @@ func (l *lane) isIdle() bool {
 	return l.workers == 0
 }
 
-// runAtOnce spares an idle lane's job a goroutine and a timer. It has no company, so the run ends by its deadline.
+// runAtOnce runs an idle lane's job on its caller's goroutine. It is alone, so the run's deadline is its own.
 func (l *lane) runAtOnce(j *job) error {
 	defer l.handOver()
 	l.runGroup(&attempt{lane: l, jobs: []*job{j}})
@@ -162,7 +149,7 @@ func (l *lane) takeGroup() []*job {
 	n, steps, bytes := 0, 0, 0
 	for _, j := range l.queue {
 		steps, bytes = steps+len(j.work.Steps), bytes+j.bytes
-		if n > 0 && (steps > maxGroupSteps || bytes >= l.groupBytes) {
+		if n > 0 && (steps > maxGroupSteps || bytes >= l.maxBytes) {
 			break
 		}
 		n, l.weight = n+1, l.weight-j.weight()
@@ -179,9 +166,7 @@ func (l *lane) runGroup(a *attempt) {
 		if !anyLeft {
 			return
 		}
-		ctx, cancel := context.WithDeadline(context.Background(), deadline)
-		err = l.run(ctx, a)
-		cancel()
+		err = l.runUntil(deadline, a)
 	}
 	if errors.Is(err, errRunAlone) {
 		a.reopen()
@@ -193,6 +178,23 @@ func (l *lane) runGroup(a *attempt) {
 	for _, j := range a.jobs {
 		j.result <- err
 	}
+}
+
+// runUntil keeps a panic from ending the process, or leaving the group's members to wait. Nobody knows what the
+// connection has been sent by then, so it is not used again.
+func (l *lane) runUntil(deadline time.Time, a *attempt) (err error) {
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	defer func() {
+		if cause := recover(); cause != nil {
+			l.broker.cfg.Logger.Error("a commit panicked", "cause", cause, "stack", string(debug.Stack()))
+			if err = driver.ErrDefect; a.conn != nil {
+				a.conn.Fail(err)
+			}
+		}
+	}()
+	a.conn = nil
+	return l.run(ctx, a)
 }
 
 // reopen drops the members that gave up, records that the rest have not been committed, and returns their last deadline.

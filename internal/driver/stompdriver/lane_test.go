@@ -2,6 +2,7 @@ package stompdriver
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -22,8 +23,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // their COMMIT and a second after. It returns the groups that were committed, and each work's outcome.
 func runLane(timeouts map[string]time.Duration, order string, verdict func(group string, a *attempt) error) ([]string, map[string]failure.Code) {
 	var committed []string
-	b := &Broker{}
-	l := &lane{broker: b, maxWorkers: 1, groupBytes: maxGroupBytes, run: func(_ context.Context, a *attempt) error {
+	b := &Broker{cfg: Config{Logger: slog.New(slog.DiscardHandler)}}
+	l := &lane{broker: b, maxWorkers: 1, grouping: rabbitGrouping, run: func(_ context.Context, a *attempt) error {
 		var group strings.Builder
 		for _, j := range a.jobs {
 			group.WriteString(j.work.ID)
@@ -100,7 +101,7 @@ func TestFurtherWorkersWaitForAFullGroup(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
 		var sizes []int
-		l := &lane{broker: &Broker{}, maxWorkers: 2, groupBytes: maxGroupBytes, spillWeight: 3, run: func(_ context.Context, a *attempt) error {
+		l := &lane{broker: &Broker{}, maxWorkers: 2, grouping: grouping{maxBytes: 1 << 20, spillWeight: 3}, run: func(_ context.Context, a *attempt) error {
 			mu.Lock()
 			sizes = append(sizes, len(a.jobs))
 			mu.Unlock()

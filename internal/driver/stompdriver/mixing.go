@@ -26,8 +26,8 @@ const (
 	mixingPause = 30 * time.Second
 )
 
-// errDisbanded is a mixed route's answer for work of which nothing took effect, and that is to run on its own route.
-var errDisbanded = errors.New("the mixed group was given up")
+// errRunApart is a mixed route's answer for work of which nothing took effect, and that is to run on its own route.
+var errRunApart = errors.New("the mixed group was given up")
 
 func (p *publisher) submitOrMix(own *route, caller message.Caller, work *driver.Work, d dialect) (err error) {
 	// All of the caller's work enters it, so that its users count that work.
@@ -35,7 +35,7 @@ func (p *publisher) submitOrMix(own *route, caller message.Caller, work *driver.
 	defer mixed.leave()
 	defer func() { own.noteSuccess(err == nil) }()
 	if mixed.userCount()-own.userCount() >= mixFrom && sendBytes(work) <= maxMixedBytes && own.isProven() && own.isIdle() && !mixed.isPaused() {
-		if err := mixed.submit(caller, work); !errors.Is(err, errDisbanded) {
+		if err := mixed.submit(caller, work); !errors.Is(err, errRunApart) {
 			return err
 		}
 		own.noteSuccess(false)
@@ -43,19 +43,19 @@ func (p *publisher) submitOrMix(own *route, caller message.Caller, work *driver.
 	return own.submit(caller, work)
 }
 
-func (r *route) disbandingOnTrouble(run func(context.Context, *attempt) error) func(context.Context, *attempt) error {
+func (r *route) pausingOnTrouble(run func(context.Context, *attempt) error) func(context.Context, *attempt) error {
 	return func(ctx context.Context, a *attempt) error {
 		if r.isPaused() {
-			return errDisbanded
+			return errRunApart
 		}
 		err := run(ctx, a)
-		if !errors.Is(err, errRunAlone) && !errors.Is(err, errDisbanded) {
+		if !errors.Is(err, errRunAlone) && !errors.Is(err, errRunApart) {
 			return err
 		}
 		r.poolMu.Lock()
 		defer r.poolMu.Unlock()
 		r.pausedUntil = time.Now().Add(mixingPause)
-		return errDisbanded
+		return errRunApart
 	}
 }
 
@@ -72,7 +72,7 @@ func (a *attempt) awaitBarrier(ctx context.Context, c *conn, staged *stomp.Batch
 	}
 	c.Fail(err)
 	if a.lane.mixed {
-		return errDisbanded
+		return errRunApart
 	}
 	return beforeCommit(err)
 }

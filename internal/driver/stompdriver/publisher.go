@@ -16,9 +16,6 @@ const (
 	sharedWorkers = 4
 	soloWorkers   = 16
 	publisherIdle = 5 * time.Second
-	// Where each group costs a disk sync, only a heavy one is worth a further connection.
-	spillWeight       = 8
-	syncedSpillWeight = 64
 	// trustedBytes is a body that no broker is taken to refuse for its size.
 	trustedBytes = 4 << 10
 )
@@ -65,7 +62,7 @@ type idleConn struct {
 
 // Publish implements Driver.
 func (b *Broker) Publish(caller message.Caller, work *driver.Work) error {
-	if err := b.Ready(); err != nil {
+	if err := b.admit(caller); err != nil {
 		return err
 	}
 	known, err := b.reached()
@@ -79,22 +76,20 @@ func (b *Broker) Publish(caller message.Caller, work *driver.Work) error {
 		}
 	}
 	p := &b.publisher
-	key := routeKey{caller: caller.Name, to: destinations[0]}
+	var others strings.Builder
 	for _, to := range destinations[1:] {
-		key.others += "\n" + to.String()
+		others.WriteString("\n" + to.String())
 	}
-	sharing := known.dialect.sharing()
-	switch sharing {
-	case shareNever:
-		key.solo = true
-	case shareSameDestination:
-		key.solo = len(destinations) > 1 || largest > max(trustedBytes, p.provenBytes.Load())
-	case shareSameDestinations:
-		key.solo = sendBytes(work) > b.cfg.MaxGroupBytes/2 // it would have no company in any case
+	key := routeKey{caller: caller.Name, to: destinations[0], others: others.String()}
+	groups := known.dialect.grouping()
+	if groups.rollsBack {
+		key.solo = sendBytes(work) > groups.maxBytes/2 // no second such work would fit in its group
+	} else {
+		key.solo = groups.maxBytes == 0 || len(destinations) > 1 || largest > max(trustedBytes, p.provenBytes.Load())
 	}
 	r := p.enter(key, known.dialect)
 	defer r.leave()
-	if sharing == shareSameDestinations && !key.solo {
+	if groups.rollsBack && !key.solo {
 		return p.submitOrMix(r, caller, work, known.dialect)
 	}
 	if err := r.submit(caller, work); err != nil {
@@ -109,13 +104,18 @@ func (b *Broker) Publish(caller message.Caller, work *driver.Work) error {
 // survey returns the work's distinct destinations, in a fixed order, and its largest body.
 func survey(work *driver.Work) (destinations []message.Destination, largest int64) {
 	for _, step := range work.Steps {
-		if !slices.Contains(destinations, step.Send.To) {
+		if last := len(destinations) - 1; last < 0 || destinations[last] != step.Send.To {
 			destinations = append(destinations, step.Send.To)
 		}
 		largest = max(largest, int64(len(step.Send.Message.Body)))
 	}
-	slices.SortStableFunc(destinations, func(a, b message.Destination) int { return strings.Compare(a.Name, b.Name) })
-	return destinations, largest
+	slices.SortFunc(destinations, func(a, b message.Destination) int {
+		if a.Name != b.Name {
+			return strings.Compare(a.Name, b.Name)
+		}
+		return strings.Compare(a.String(), b.String())
+	})
+	return slices.Compact(destinations), largest
 }
 
 func (p *publisher) enter(key routeKey, d dialect) *route {
@@ -147,28 +147,22 @@ func (r *route) leave() {
 }
 
 func (p *publisher) newRoute(key routeKey, d dialect) *route {
-	r := &route{lane: lane{broker: p.broker, maxWorkers: sharedWorkers, groupBytes: p.broker.groupBytes(d.sharing()), mixed: key.mixed}}
-	switch {
-	case key.solo:
-		r.maxWorkers, r.groupBytes = soloWorkers, 0
-	case d.sharing() == shareSameDestinations:
-		r.spillWeight = syncedSpillWeight
-	default:
-		r.spillWeight = spillWeight
+	r := &route{lane: lane{broker: p.broker, maxWorkers: sharedWorkers, grouping: d.grouping(), mixed: key.mixed}}
+	if key.solo {
+		r.maxWorkers, r.grouping = soloWorkers, grouping{}
 	}
-	r.run = func(ctx context.Context, a *attempt) error {
-		c := r.takeIdle()
-		if c == nil {
-			var err error
-			if c, err = p.broker.dial(ctx, dialRequest{caller: a.jobs[0].caller}); err != nil {
+	r.run = func(ctx context.Context, a *attempt) (err error) {
+		if a.conn = r.takeIdle(); a.conn == nil {
+			if a.conn, err = p.broker.dial(ctx, dialRequest{caller: a.jobs[0].caller}); err != nil {
 				return err
 			}
 		}
-		defer r.putIdle(c)
-		return d.publish(ctx, c, a)
+		err = d.publish(ctx, a.conn, a)
+		r.putIdle(a.conn) // not deferred: after a panic, no other work may get it
+		return err
 	}
 	if key.mixed {
-		r.run = r.disbandingOnTrouble(r.run)
+		r.run = r.pausingOnTrouble(r.run)
 	}
 	return r
 }

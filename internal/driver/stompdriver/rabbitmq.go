@@ -14,14 +14,38 @@ import (
 )
 
 const (
+	dialectRabbitMQ = "rabbitmq"
+
+	// rabbitShortString is the longest AMQP property or header name. Version 4 closes the connection over a longer one.
+	rabbitShortString = 255
 	// rabbitHoldLimit stays under consumer_timeout, which closes the connection after 30 minutes.
 	rabbitHoldLimit = 25 * time.Minute
 	// rabbitLinger: a channel holds back acks for a quorum queue, and drops them if it closes first.
 	rabbitLinger      = 300 * time.Millisecond
 	rabbitMaxPrefetch = 1000
-
-	rabbitCancelled = "Server cancelled subscription"
 )
+
+var rabbitProduct = product{
+	server: "RabbitMQ/", dialect: dialectRabbitMQ, unescapesConnect: true, noDelay: true,
+	reservedHeaders: "amqp-message-id user-id cc bcc durable auto-delete exclusive prefetch-count x-queue-name x-queue-type " +
+		"x-message-ttl x-expires x-dead-letter-exchange x-dead-letter-routing-key x-max-length x-max-length-bytes " +
+		"x-max-priority x-max-age x-delivery-count x-acquired-count x-death x-stream-offset",
+	judge: func(message string, said *stomp.Frame) verdict {
+		switch {
+		case message == "access_refused", message == "Bad CONNECT":
+			return denied | bodyExplains
+		case isChannelError(message):
+			return bodyExplains
+		case message == "Server cancelled subscription":
+			return sourceDeleted
+		case mentions(&stomp.ServerError{Frame: said}, "connection_forced"):
+			return stopping
+		}
+		return 0
+	},
+}
+
+var rabbitGrouping = grouping{maxBytes: 2 << 20, spillWeight: 8}
 
 // rabbitMQ has no transactions underneath: the plugin replays a list at COMMIT, answers before it knows the
 // result, and never rolls back. So sends are confirmed one by one, and only then are the inputs acked.
@@ -38,10 +62,8 @@ func (*rabbitMQ) describe() driver.Info {
 	return driver.Info{Dialect: dialectRabbitMQ, Guarantee: driver.AtLeastOnce, Subscriptions: true}
 }
 
-func (d *rabbitMQ) close() { d.queues.checked.Clear() }
-
-// isRabbitVerdict reports whether an ERROR's message is an AMQP channel error, which is about one command.
-func isRabbitVerdict(message string) bool {
+// isChannelError reports whether an ERROR's message is an AMQP channel error, which is about one command.
+func isChannelError(message string) bool {
 	switch message {
 	case "access_refused", "not_found", "precondition_failed", "resource_locked":
 		return true
@@ -114,7 +136,7 @@ func (d *rabbitMQ) beforePublish(ctx context.Context, caller message.Caller, to 
 	return d.queues.ensureForSending(ctx, caller, to.Name, work.Deadline)
 }
 
-func (*rabbitMQ) sharing() sharing { return shareSameDestination }
+func (*rabbitMQ) grouping() grouping { return rabbitGrouping }
 
 func (d *rabbitMQ) publish(ctx context.Context, c *conn, a *attempt) error {
 	return publishConfirmed(ctx, d, c, a, c.nextTransaction(), c.nextTransaction())
@@ -122,6 +144,75 @@ func (d *rabbitMQ) publish(ctx context.Context, c *conn, a *attempt) error {
 
 func (d *rabbitMQ) settle(ctx context.Context, c *conn, a *attempt) error {
 	return acknowledgeBare(ctx, d, c, a)
+}
+
+// publishConfirmed is for brokers whose COMMIT proves nothing: only a SEND's own receipt does, and that may
+// come before or after the COMMIT's. Any ERROR ends the connection.
+func publishConfirmed(ctx context.Context, d dialect, c *conn, a *attempt, transaction, spare string) error {
+	isRefusal := func(err error) bool { return provesNothingPublished(c, a, err) }
+	if a.isBare() {
+		return commitBare(ctx, d, c, a, isRefusal)
+	}
+	staged, barrier, commit, frames := c.NewBatch(), c.NewBatch(), c.NewBatch(), newFramer(d, c, transaction)
+	staged.Add(transactionFrame(stomp.Begin, transaction))
+	for step := range a.steps {
+		staged.AddReceipted(frames.of(step))
+	}
+	addBarrier(barrier, spare)
+	commit.AddReceipted(transactionFrame(stomp.Commit, transaction))
+
+	err := c.WriteBehind(ctx, staged)
+	if err == nil {
+		err = c.Do(ctx, barrier)
+	}
+	if err != nil {
+		c.Fail(err)
+		return beforeCommit(err)
+	}
+	if err := commitBatch(ctx, c, a, commit); err != nil {
+		c.Fail(err)
+		return err
+	}
+	return awaitConfirms(ctx, c, isRefusal, staged, commit)
+}
+
+// provesNothingPublished judges an ERROR that came after the sends were let go. The broker stops at the first
+// send that it refuses, and does not say which that was.
+func provesNothingPublished(c *conn, a *attempt, err error) bool {
+	if a.countSteps() == 1 {
+		return isDenial(err) || isChannelError(errorMessage(err))
+	}
+	// A connection that had permission can lose it between two sends.
+	if !isDenial(err) || c.confirmed {
+		return false
+	}
+	to := a.jobs[0].work.Steps[0].Send.To
+	for step := range a.steps {
+		if step.Send.To != to {
+			return false
+		}
+	}
+	return true
+}
+
+// acknowledgeBare writes acks outside any transaction. One receipt shows that the broker has read them all,
+// which is the most that can be known.
+func acknowledgeBare(ctx context.Context, d dialect, c *conn, a *attempt) error {
+	batch, frames, left := c.NewBatch(), newFramer(d, c, ""), a.countSteps()
+	for step := range a.steps {
+		if left--; left > 0 {
+			batch.Add(frames.of(step))
+		} else {
+			batch.AddReceipted(frames.of(step))
+		}
+	}
+	if err := commitBatch(ctx, c, a, batch); err != nil {
+		return err
+	}
+	if err := batch.Wait(ctx); err != nil {
+		return unconfirmed(c, err)
+	}
+	return nil
 }
 
 func (d *rabbitMQ) openConsumer(ctx context.Context, source message.Source, req dialRequest) (*conn, subscribing, error) {

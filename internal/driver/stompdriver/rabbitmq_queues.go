@@ -3,11 +3,12 @@ package stompdriver
 import (
 	"context"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/singleflight"
 
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/message"
 	"stompgate/internal/stomp"
@@ -24,26 +25,17 @@ const (
 // rabbitQueues finds out whether queues exist, and creates those that do not. Every answer comes as an ERROR that
 // closes the connection, so each question takes a new one.
 type rabbitQueues struct {
-	broker  *Broker
-	checked *ttlmap.Table[queueKey, struct{}]
-
-	mu       sync.Mutex
-	checking map[queueKey]*queueCheck
+	broker   *Broker
+	checked  *ttlmap.Table[queueKey, struct{}]
+	checking singleflight.Group
 }
 
 type queueKey struct{ caller, queue string }
 
-// queueCheck is shared by all who send while it runs.
-type queueCheck struct {
-	done chan struct{}
-	err  error
-}
-
 func newRabbitQueues(b *Broker) *rabbitQueues {
 	return &rabbitQueues{
-		broker:   b,
-		checked:  ttlmap.New(ttlmap.Config[queueKey, struct{}]{Retention: rabbitRecheck, MaxWeight: rabbitMaxCheckedQueues}),
-		checking: map[queueKey]*queueCheck{},
+		broker:  b,
+		checked: ttlmap.New(ttlmap.Config[queueKey, struct{}]{Retention: rabbitRecheck, MaxWeight: rabbitMaxCheckedQueues}),
 	}
 }
 
@@ -56,32 +48,17 @@ func (q *rabbitQueues) ensureForSending(ctx context.Context, caller message.Call
 	if _, ok := q.checked.Get(key); ok {
 		return nil
 	}
-	q.mu.Lock()
-	check, running := q.checking[key]
-	if !running {
-		check = &queueCheck{done: make(chan struct{})}
-		q.checking[key] = check
-	}
-	q.mu.Unlock()
-
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	if running {
-		select {
-		case <-check.done:
-			return check.err
-		case <-ctx.Done():
-			return unavailable(ctx.Err())
+	// A sender that joins a check waits for it no longer than --commit-timeout, which bounds the one that began it.
+	_, err, _ := q.checking.Do(queue+"\n"+caller.Name, func() (any, error) {
+		ctx, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		err := whileOpening(q.checkForSending(ctx, caller, queue))
+		if err == nil {
+			q.checked.Put(queueKey{caller.Name, strings.Clone(queue)}, struct{}{}, 1)
 		}
-	}
-	if check.err = whileOpening(q.checkForSending(ctx, caller, queue)); check.err == nil {
-		q.checked.Put(queueKey{caller.Name, strings.Clone(queue)}, struct{}{}, 1)
-	}
-	q.mu.Lock()
-	delete(q.checking, key)
-	q.mu.Unlock()
-	close(check.done)
-	return check.err
+		return nil, err
+	})
+	return err
 }
 
 func (q *rabbitQueues) checkForSending(ctx context.Context, caller message.Caller, queue string) error {
@@ -97,7 +74,7 @@ func (q *rabbitQueues) checkForSending(ctx context.Context, caller message.Calle
 		if q.broker.cfg.AssumeQueuesExist {
 			return nil
 		}
-		return failure.New(failure.BrokerDenied,
+		return driver.Fail(driver.Refused, failure.BrokerDenied,
 			"The login may neither read nor configure queue %q, so the gateway cannot tell whether it exists, and RabbitMQ drops what is sent to a missing queue. Grant either permission, or set --assume-queues-exist.", queue)
 	}
 	return verdict
@@ -111,7 +88,7 @@ func (q *rabbitQueues) ensureReadable(ctx context.Context, caller message.Caller
 func (q *rabbitQueues) createIfMissing(ctx context.Context, caller message.Caller, queue string, verdict error, create []*stomp.Frame) error {
 	if provesQueueMissing(verdict) {
 		if strings.HasPrefix(queue, "amq.") {
-			return failure.New(failure.InvalidName, "Queue %q does not exist, and RabbitMQ keeps names that start with \"amq.\" for itself. Choose another name.", queue)
+			return driver.Fail(driver.Refused, failure.InvalidName, "Queue %q does not exist, and RabbitMQ keeps names that start with \"amq.\" for itself. Choose another name.", queue)
 		}
 		verdict = q.probe(ctx, caller, queue, create)
 	}

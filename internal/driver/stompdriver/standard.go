@@ -10,6 +10,8 @@ import (
 	"stompgate/internal/stomp"
 )
 
+const dialectStandard = "standard"
+
 // The embedded broker's extensions to STOMP.
 const (
 	// embeddedKeepOpen asks it not to close the connection, and every lease on it, when it is full.
@@ -19,6 +21,16 @@ const (
 	embeddedDeleteSubscription = "delete-subscription"
 	embeddedSourceDeleted      = "source-deleted"
 )
+
+var embeddedProduct = product{
+	server: "stompgate-embedded/", dialect: dialectStandard, connectHeaders: stomp.Headers{header(embeddedKeepOpen, "true")},
+	judge: func(_ string, said *stomp.Frame) verdict {
+		if said.Headers.Get(embeddedSourceDeleted) == "true" {
+			return sourceDeleted
+		}
+		return 0
+	},
+}
 
 // standard writes a transaction as the specification describes it, for brokers that keep its promises.
 type standard struct {
@@ -51,7 +63,7 @@ func (*standard) appendSendHeaders(headers stomp.Headers, send *message.Send) st
 	return appendPlainHeaders(headers, send)
 }
 
-func (*standard) sharing() sharing { return shareNever }
+func (*standard) grouping() grouping { return grouping{} }
 
 func (s *standard) publish(ctx context.Context, c *conn, a *attempt) error {
 	if a.isBare() {
@@ -65,7 +77,7 @@ func (s *standard) settle(ctx context.Context, c *conn, a *attempt) error {
 }
 
 func (*standard) subscribing(source message.Source) subscribing {
-	how := subscribing{traits: driver.Traits{Requeues: true}, prefetchHeaders: []string{"prefetch-count"}, maxPrefetch: 1000}
+	how := subscribing{traits: driver.Traits{GivesBack: true}, prefetchHeaders: []string{"prefetch-count"}, maxPrefetch: 1000}
 	if source.IsSubscription() {
 		how.headers = stomp.Headers{header("destination", "/topic/"+source.Topic), header(embeddedSubscriptionName, source.Subscription)}
 	} else {

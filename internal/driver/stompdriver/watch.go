@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/stomp"
 )
@@ -76,13 +77,13 @@ func (b *Broker) noteReach(err error) {
 		return
 	}
 	outage := unavailable(err)
-	if earlier := b.outage.Swap(outage); earlier == nil || earlier.Detail != outage.Detail {
+	if earlier := b.outage.Swap(outage); earlier == nil || earlier.Error() != outage.Error() {
 		b.cfg.Logger.Warn("the broker cannot be reached; trying again", "cause", err.Error())
 	}
 }
 
-func unavailable(cause error) *failure.Error {
-	return failure.New(failure.BrokerUnavailable, "The broker cannot be reached (%v). Nothing was written; try again.", cause)
+func unavailable(cause error) *driver.Error {
+	return driver.Fail(driver.NotSent, failure.BrokerUnavailable, "The broker cannot be reached (%v). Nothing was written; try again.", cause)
 }
 
 func isMisconfiguration(err error) bool {

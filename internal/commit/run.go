@@ -1,0 +1,153 @@
+package commit
+
+import (
+	"slices"
+	"time"
+
+	"stompgate/internal/driver"
+	"stompgate/internal/failure"
+	"stompgate/internal/session"
+)
+
+// minAckTime is what acks still get when their sends used up the commit's time.
+const minAckTime = 2 * time.Second
+
+// run is a Plan on its way to the broker.
+type run struct {
+	*Committer
+	plan *Plan
+	// atomic is set if the broker can do it all in one transaction, on at most one connection.
+	atomic bool
+
+	// steps are in the plan's order, for an atomic commit. The others have them apart, as sends and acksOn.
+	steps, sends []driver.Step
+	connections  []session.Connection
+	acksOn       map[session.Connection][]driver.Step
+	// failures has an entry for each connection whose acks were not confirmed.
+	failures map[session.Connection]error
+}
+
+// prepare stops the clock on every lease of the plan, and turns its steps into the broker's.
+func (r *run) prepare() error {
+	info, err := r.Driver.Info()
+	if err != nil {
+		return &driver.Error{Progress: driver.NotSent, Cause: failure.From(err)}
+	}
+	if lost, err := session.Freeze(r.plan.Leases); err != nil {
+		operation := failure.NoOperation
+		if at := slices.IndexFunc(r.plan.Steps, func(s Step) bool { return s.Lease == lost }); at >= 0 {
+			operation = r.plan.Steps[at].Operation
+		}
+		return &driver.Error{Progress: driver.Refused, Cause: failure.At(operation, err)}
+	}
+	for _, step := range r.plan.Steps {
+		if step.Lease != nil && step.Lease.Input().Acks {
+			r.involve(step.Lease.Input().On)
+		}
+	}
+	if r.atomic = info.Guarantee == driver.Atomic && len(r.connections) <= 1; r.atomic {
+		r.steps = make([]driver.Step, 0, len(r.plan.Steps))
+	}
+	for _, step := range r.plan.Steps {
+		r.translate(step)
+	}
+	return nil
+}
+
+func (r *run) involve(on session.Connection) {
+	if !slices.Contains(r.connections, on) {
+		r.connections = append(r.connections, on)
+	}
+}
+
+func (r *run) translate(step Step) {
+	send := step.Send
+	if step.Lease != nil {
+		switch in := step.Lease.Input(); {
+		case in.Acks:
+			r.add(in.On, driver.Step{Kind: driver.StepAck, Token: in.Token, Operation: step.Operation})
+			send = r.deadLetter(step.Lease.DeadLetter())
+		case r.givesBack(in):
+			r.involve(in.On)
+			step.Lease.RememberAttempts() // first, since the message can be back before the commit returns
+			r.add(in.On, driver.Step{Kind: driver.StepGiveBack, Token: in.Token, Operation: step.Operation})
+		}
+	}
+	if send != nil {
+		r.add(session.Connection{}, driver.Step{Kind: driver.StepSend, Send: send, Operation: step.Operation})
+	}
+}
+
+func (r *run) add(on session.Connection, step driver.Step) {
+	switch {
+	case r.atomic:
+		r.steps = append(r.steps, step)
+	case step.Kind == driver.StepSend:
+		r.sends = append(r.sends, step)
+	default:
+		if r.acksOn == nil {
+			r.acksOn = map[session.Connection][]driver.Step{}
+		}
+		r.acksOn[on] = append(r.acksOn[on], step)
+	}
+}
+
+// givesBack is false where the broker cannot take one message back, or where that would need a second connection.
+// The session then keeps the message and leases it again.
+func (r *run) givesBack(in session.Input) bool {
+	return r.atomic && in.CanGiveBack && (len(r.connections) == 0 || r.connections[0] == in.On)
+}
+
+func (r *run) sendThenAck() error {
+	if r.atomic {
+		return r.runAsOne(false)
+	}
+	deadline, tookEffect := time.Now().Add(r.Timeout), len(r.sends) > 0
+	if tookEffect {
+		if err := r.Driver.Publish(r.plan.Caller, &driver.Work{ID: r.plan.Owner.ID, Steps: r.sends, Deadline: deadline}); err != nil {
+			return err
+		}
+	}
+	for _, on := range r.connections {
+		work := &driver.Work{ID: r.plan.Owner.ID, Steps: r.acksOn[on], Deadline: time.Now().Add(max(time.Until(deadline), minAckTime))}
+		if err := r.runOn(on, work); err != nil && !tookEffect {
+			return err
+		}
+		tookEffect = true
+	}
+	return nil
+}
+
+func (r *run) runAsOne(abort bool) error {
+	work := &driver.Work{ID: r.plan.Owner.ID, Steps: r.steps, Abort: abort, Deadline: time.Now().Add(r.Timeout)}
+	switch {
+	case len(r.steps) == 0:
+		return nil
+	case len(r.connections) == 0:
+		return r.Driver.Publish(r.plan.Caller, work)
+	}
+	return r.runOn(r.connections[0], work)
+}
+
+func (r *run) runOn(on session.Connection, work *driver.Work) (err error) {
+	err = driver.ErrDefect // what the deferred function finds after a panic
+	defer func() {
+		if err != nil {
+			if r.failures == nil {
+				r.failures = map[session.Connection]error{}
+			}
+			r.failures[on] = err
+		}
+	}()
+	return on.Commit(work)
+}
+
+// closeDoubtfulConnections closes those that may or may not still hold a message. Only the broker knows,
+// and closing makes it say, by delivering the message again or not.
+func (r *run) closeDoubtfulConnections() {
+	for on, err := range r.failures {
+		if driver.ProgressOf(err) == driver.OutcomeUnknown || failure.CodeOf(err) == failure.LeaseLost {
+			on.Close()
+		}
+	}
+}

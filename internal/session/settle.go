@@ -1,0 +1,116 @@
+package session
+
+import (
+	"stompgate/internal/driver"
+)
+
+// This file is what a commit needs of the leases that it settles: Freeze, then their Inputs, then Thaw.
+
+// Connection is the broker connection of a session. The zero value is none.
+type Connection struct{ session *session }
+
+// Commit runs work that settles messages which came on this connection.
+func (c Connection) Commit(work *driver.Work) error {
+	c.session.committing.Add(int64(len(work.Steps)))
+	defer c.session.committing.Add(-int64(len(work.Steps)))
+	return c.session.consumer.Commit(work)
+}
+
+// Close gives the connection's messages back to the broker. Their leases expire, unless they are frozen.
+func (c Connection) Close() {
+	c.session.source.mu.Lock()
+	defer c.session.source.advanceAndUnlock()
+	c.session.end()
+}
+
+// Freeze leaves the ending of leases to their owner's commit, whatever else happens until Thaw. If one has ended
+// already, it returns that one, and why it can no longer be settled.
+func Freeze(leases []*Lease) (ended *Lease, err error) {
+	eachLocked(leases, func(l *Lease) {
+		if l.past == nil {
+			l.frozen = true
+			l.source.unschedule(l.message)
+		} else if err == nil {
+			ended, err = l, l.past.refusal()
+		}
+	})
+	return ended, err
+}
+
+// Input is what a lease's settlement needs of the broker.
+type Input struct {
+	On    Connection
+	Token driver.Token
+	// Acks is set if the settlement takes the message off its source.
+	Acks bool
+	// CanGiveBack is set for a requeue that the broker can do itself.
+	CanGiveBack bool
+}
+
+// Input is for a frozen lease, which nobody else changes, so it takes no lock.
+func (l *Lease) Input() Input {
+	acks := l.settling && l.acks(l.settlement)
+	return Input{
+		On: Connection{l.session}, Token: l.message.Token, Acks: acks,
+		CanGiveBack: l.settling && !acks && l.session.traits.GivesBack && l.settlement.Delay == 0,
+	}
+}
+
+// RememberAttempts lets the message of a frozen lease go on counting if it comes again.
+func (l *Lease) RememberAttempts() {
+	l.source.manager.attempts.note(l.source.key.from, l.message, attemptRecord{used: l.attempt})
+}
+
+// Fate is what a commit did with a lease.
+type Fate uint8
+
+const (
+	// StillOwned means that nothing was done with it, and that its owner may try again.
+	StillOwned Fate = iota
+	// Released means that it was not settled, and goes on without its owner.
+	Released
+	// Settled means that its settlement took effect. A lease with none is released.
+	Settled
+	// GivenBack is Settled for a requeue that the broker did itself.
+	GivenBack
+	// InDoubt means that its ack may have taken effect.
+	InDoubt
+)
+
+// Thaw ends or resumes each of the owner's frozen leases. fate is called under a source's lock.
+func Thaw(owner *Owner, leases []*Lease, fate func(*Lease) Fate) {
+	eachOwned(owner, leases, func(l *Lease) {
+		if !l.frozen {
+			return
+		}
+		f := fate(l)
+		l.frozen = false
+		switch {
+		case f == InDoubt:
+			l.end(Unknown, true)
+		case f == GivenBack:
+			l.session.drop(l.end(Requeued, false))
+		case f == Settled && l.settling:
+			l.settle()
+		case l.session.ended:
+			l.end(Expired, true)
+		case f == StillOwned:
+			l.reschedule()
+		default:
+			l.release()
+		}
+	})
+}
+
+// settle ends a lease as its holder decided.
+func (l *Lease) settle() {
+	switch how := l.settlement; {
+	case !how.Nack:
+		l.session.acknowledged(l.end(Acked, false))
+	case l.deadLetters(how):
+		l.session.acknowledged(l.end(Rejected, false))
+		l.source.manager.deadLetters.Add(1)
+	default:
+		l.session.offerAfter(l.end(Requeued, false), how.Delay)
+	}
+}
