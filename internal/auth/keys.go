@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"stompgate/internal/bom"
 	"stompgate/internal/smallfile"
 )
 
@@ -47,7 +48,7 @@ func AppendKey(path, line string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if utf16Order(content) != nil {
+	if bom.IsUTF16(content) {
 		return fmt.Errorf("%s is UTF-16: save it as UTF-8 first", path)
 	}
 	if len(content) > 0 && !bytes.HasSuffix(content, []byte("\n")) {

@@ -1,21 +1,17 @@
 package auth
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
 	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"stompgate/internal/smallfile"
 )
 
 const (
-	maxFileMiB    = 16
-	byteOrderMark = "\ufeff"
+	maxFileMiB = 16
 	// barePunctuation may appear outside quotes. Other marks are more often a slip, such as a comma between
 	// names or a broker's own wildcard, and would make a rule that silently matches nothing.
 	barePunctuation = "._-:*@|/+="
@@ -23,16 +19,15 @@ const (
 
 // readLines calls use with the fields of each line that has any, and puts the file and line before its errors.
 func readLines(path string, use func(line int, fields []string) error) error {
-	content, err := smallfile.Read(path, maxFileMiB)
+	content, err := smallfile.ReadText(path, maxFileMiB)
 	if err != nil {
 		return err
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decodeText(content))
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))
 	number := 0
 	for line := range strings.SplitSeq(text, "\n") {
 		number++
-		// Files that were joined have a byte order mark at each seam.
-		fields, err := splitFields(strings.TrimPrefix(line, byteOrderMark))
+		fields, err := splitFields(line)
 		if err == nil && len(fields) > 0 {
 			err = use(number, fields)
 		}
@@ -41,29 +36,6 @@ func readLines(path string, use func(line int, fields []string) error) error {
 		}
 	}
 	return nil
-}
-
-// utf16Order returns the byte order of a UTF-16 file, which is what Windows PowerShell's > writes, or nil.
-func utf16Order(content []byte) binary.ByteOrder {
-	switch {
-	case bytes.HasPrefix(content, []byte{0xff, 0xfe}):
-		return binary.LittleEndian
-	case bytes.HasPrefix(content, []byte{0xfe, 0xff}):
-		return binary.BigEndian
-	}
-	return nil
-}
-
-func decodeText(content []byte) string {
-	order := utf16Order(content)
-	if order == nil {
-		return string(content)
-	}
-	units := make([]uint16, len(content)/2)
-	for i := range units {
-		units[i] = order.Uint16(content[2*i:])
-	}
-	return string(utf16.Decode(units))
 }
 
 // splitFields splits a line at white space, up to a # that starts a field.

@@ -106,6 +106,7 @@ func TestAMistakeInTheRulesNamesItsLine(t *testing.T) {
 }
 
 func TestRulesReadTheSameHoweverTheyWereSaved(t *testing.T) {
+	const byteOrderMark = "\ufeff"
 	var wide []byte
 	for _, unit := range utf16.Encode([]rune(byteOrderMark + sampleRules)) {
 		wide = binary.LittleEndian.AppendUint16(wide, unit)
@@ -114,6 +115,7 @@ func TestRulesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 		"CRLF":            strings.ReplaceAll(sampleRules, "\n", "\r\n"),
 		"CR":              strings.ReplaceAll(sampleRules, "\n", "\r"),
 		"byte order mark": byteOrderMark + sampleRules,
+		"joined files":    strings.ReplaceAll(sampleRules, "\n", "\n"+byteOrderMark),
 		"UTF-16":          string(wide),
 		"no last newline": strings.TrimSpace(sampleRules),
 		"other spaces":    strings.ReplaceAll(sampleRules, "  ", "\t\u00a0"),

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"stompgate/internal/bom"
 )
 
 // Read refuses a file of more than maxMiB.
@@ -19,4 +21,13 @@ func Read(path string, maxMiB int) ([]byte, error) {
 		err = fmt.Errorf("%s is larger than %d MiB", path, maxMiB)
 	}
 	return content, err
+}
+
+// ReadText is Read for text. It returns UTF-8 with no byte order mark, also from a file that was saved as UTF-16.
+func ReadText(path string, maxMiB int) ([]byte, error) {
+	content, err := Read(path, maxMiB)
+	if err != nil {
+		return nil, err
+	}
+	return bom.Decode(content)
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"stompgate/internal/smallfile"
 )
 
 // recheckInterval is how stale the files' last reading may be at a handshake.
@@ -59,11 +61,11 @@ func (p *KeyPair) current() *tls.Certificate {
 
 func (p *KeyPair) read() error {
 	p.checked = time.Now()
-	chain, err := readFile(p.certFile)
+	chain, err := smallfile.ReadText(p.certFile, maxFileMiB)
 	if err != nil {
 		return err
 	}
-	key, err := readFile(p.keyFile)
+	key, err := smallfile.ReadText(p.keyFile, maxFileMiB)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@
 package tlsconfig
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -29,7 +28,7 @@ func Client(caFile string, pair *KeyPair) (*tls.Config, error) {
 	if caFile == "" {
 		return config, nil
 	}
-	authorities, err := readFile(caFile)
+	authorities, err := smallfile.ReadText(caFile, maxFileMiB)
 	if err != nil {
 		return nil, err
 	}
@@ -38,10 +37,4 @@ func Client(caFile string, pair *KeyPair) (*tls.Config, error) {
 		return nil, fmt.Errorf("%s has no certificate in PEM form (-----BEGIN CERTIFICATE-----)", caFile)
 	}
 	return config, nil
-}
-
-func readFile(path string) ([]byte, error) {
-	content, err := smallfile.Read(path, maxFileMiB)
-	// The PEM decoder would skip the first block of a file that starts with a byte order mark.
-	return bytes.TrimPrefix(content, []byte("\ufeff")), err
 }

@@ -1,6 +1,7 @@
 package tlsconfig
 
 import (
+	"crypto/x509"
 	"log/slog"
 	"os"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"stompgate/internal/testkit/certs"
+	"stompgate/internal/testkit/tempfile"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -62,5 +64,21 @@ func TestACAFileSavedOnWindowsIsRead(t *testing.T) {
 	config, err := Client(authority.File, nil)
 	if err != nil || !config.RootCAs.Equal(authority.Pool()) {
 		t.Errorf("it does not trust exactly that authority: %v", err)
+	}
+}
+
+func TestJoinedCAFilesAreReadWhole(t *testing.T) {
+	var joined []byte
+	want := x509.NewCertPool()
+	for range 2 {
+		content, err := os.ReadFile(certs.NewAuthority(t).File)
+		if err != nil || !want.AppendCertsFromPEM(content) {
+			t.Fatalf("no certificate to join: %v", err)
+		}
+		joined = append(append(joined, "\ufeff"...), content...)
+	}
+	config, err := Client(tempfile.Write(t, string(joined)), nil)
+	if err != nil || !config.RootCAs.Equal(want) {
+		t.Errorf("it does not trust both authorities: %v", err)
 	}
 }
