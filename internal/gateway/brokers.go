@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"time"
 
 	"stompgate/internal/driver/stompdriver"
 	"stompgate/internal/membroker"
+	"stompgate/internal/smallfile"
 )
 
 func (g *gateway) connectBroker(ctx context.Context) error {
@@ -79,11 +79,12 @@ func (f *flags) endpoints() ([]stompdriver.Endpoint, error) {
 }
 
 func setPassword(endpoints []stompdriver.Endpoint, file string) error {
-	content, err := os.ReadFile(file)
+	const maxFileMiB = 1
+	content, err := smallfile.ReadText(file, maxFileMiB)
 	if err != nil {
 		return fmt.Errorf("--broker-password-file: %w", err)
 	}
-	password := strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
+	password := strings.TrimRight(string(content), "\r\n")
 	if password == "" || strings.ContainsAny(password, "\r\n\x00") {
 		return fmt.Errorf("--broker-password-file: %s must hold the password alone, on one line, in UTF-8", file)
 	}
