@@ -47,7 +47,7 @@ type Tracer struct {
 
 // NewTracer does not contact the collector yet.
 func NewTracer(ctx context.Context, config TracerConfig) (*Tracer, error) {
-	exporter, err := newExporter(config.Endpoint, config.Logger)
+	exporter, err := newExporter(ctx, config.Endpoint, config.Logger)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,9 @@ func NewTracer(ctx context.Context, config TracerConfig) (*Tracer, error) {
 
 // Close sends the spans that are left, if the collector takes them soon.
 func (t *Tracer) Close() error {
-	giveUp := time.AfterFunc(flushTimeout, t.exporter.close)
+	defer t.exporter.client.CloseIdleConnections()
+	// Shutting the exporter down cancels an export in flight, which the provider would wait for.
+	giveUp := time.AfterFunc(flushTimeout, func() { _ = t.exporter.Shutdown(context.Background()) })
 	defer giveUp.Stop()
 	return t.provider.Shutdown(context.Background())
 }
