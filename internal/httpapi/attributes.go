@@ -55,8 +55,8 @@ func eachMember(document []byte, visit func(name, value []byte)) bool {
 	if s.peek() != '{' {
 		return false
 	}
-	for more := s.enter('}'); more; more = s.more('}') {
-		name := s.key()
+	for s.skipToken(); s.more(); {
+		name := s.text()
 		visit(name, s.value())
 	}
 	s.end()

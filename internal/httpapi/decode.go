@@ -35,16 +35,16 @@ func decodeRequest(data []byte, allowed fieldSet, bounds *Bounds) (transactionRe
 	request := transactionRequest{timeout: min(defaultTimeout, bounds.Lease)}
 	members := object{allowed: allowed}
 	switch {
-	case d.atEnd():
+	case len(d.unread()) == 0:
 	case d.peek() == '{':
-		for more := d.enter('}'); more; more = d.more('}') {
+		for d.skipToken(); d.more(); {
 			d.requestField(&request, d.field(&members))
 		}
 	default:
 		if d.peek() == '[' {
 			d.fail(invalid(`expected an object but found a list; write {"operations":[...]}`))
 		}
-		d.expected("an object")
+		d.expected("an object", d.unread())
 	}
 	d.end()
 	if allowed == addFields && !members.given.has(fieldOperations) {
@@ -79,8 +79,8 @@ func (d *decoder) operations() []txn.Operation {
 		return nil
 	}
 	// A guess at the number, which saves regrowing a slice of large elements.
-	operations := make([]txn.Operation, 0, min(bytes.Count(d.data[d.pos:], []byte(`"op"`)), d.bounds.Operations))
-	for more := d.enter(']'); more; more = d.more(']') {
+	operations := make([]txn.Operation, 0, min(bytes.Count(d.unread(), []byte(`"op"`)), d.bounds.Operations))
+	for d.skipToken(); d.more(); {
 		index := len(operations)
 		if index == d.bounds.Operations {
 			d.fail(failure.New(failure.TooLarge, "a transaction has at most %d operations (--max-operations); split it", index))
@@ -104,7 +104,7 @@ func (d *decoder) operation(op *txn.Operation) {
 	}
 	members := object{allowed: operationFields}
 	inBase64 := false
-	for more := d.enter('}'); more; more = d.more('}') {
+	for d.skipToken(); d.more(); {
 		switch field := d.field(&members); field {
 		case fieldEncoding:
 			inBase64 = d.encoding()
@@ -206,8 +206,8 @@ func (d *decoder) headers() []message.Header {
 		return nil
 	}
 	headers := []message.Header{}
-	for more := d.enter('}'); more; more = d.more('}') {
-		name := string(d.key())
+	for d.skipToken(); d.more(); {
+		name := string(d.text())
 		switch {
 		case len(headers) == d.bounds.Headers+uncountedHeaders:
 			d.fail(tooManyHeaders(d.bounds))

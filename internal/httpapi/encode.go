@@ -41,7 +41,7 @@ func appendDelivery(b []byte, d *session.Delivery) []byte {
 
 func appendBody(b, body []byte) []byte {
 	if utf8.Valid(body) {
-		return append(appendUTF8(append(b, `,"body":`...), body), `,"encoding":"utf8"`...)
+		return append(appendBodyText(append(b, `,"body":`...), body), `,"encoding":"utf8"`...)
 	}
 	return append(base64.StdEncoding.AppendEncode(append(b, `,"body":"`...), body), `","encoding":"base64"`...)
 }

@@ -90,7 +90,7 @@ type object struct {
 
 // field reads a member's name. It returns the empty set if there is no value left to read.
 func (s *scanner) field(o *object) fieldSet {
-	name := s.key()
+	name := s.text()
 	field := o.allowed.find(name)
 	switch {
 	case s.err != nil:
@@ -103,7 +103,8 @@ func (s *scanner) field(o *object) fieldSet {
 		return 0
 	}
 	o.seen |= field
-	if field != fieldJSON && s.takeWord("null") {
+	if field != fieldJSON && s.peek() == 'n' {
+		s.skipToken()
 		return 0
 	}
 	o.given |= field
@@ -134,13 +135,11 @@ func (s *scanner) nameField(field fieldSet) string {
 }
 
 func (s *scanner) boolField(field fieldSet) bool {
-	if s.takeWord("true") {
-		return true
+	value := string(s.value())
+	if value != "true" && value != "false" {
+		s.fail(invalid("field %v must be true or false", field))
 	}
-	if !s.takeWord("false") {
-		s.mustBe(field, "true or false")
-	}
-	return false
+	return value == "true"
 }
 
 // intField takes 3.0 too, which is how a language with one kind of number may write 3.

@@ -13,6 +13,8 @@ import (
 	"stompgate/internal/txn"
 )
 
+const byteOrderMark = "\ufeff"
+
 // lenientOperation is an operation as encoding/json reads it.
 type lenientOperation struct {
 	Op, Delivery, Reason, Queue, Topic, Body, Encoding, Copy string

@@ -1,20 +1,42 @@
 package httpapi
 
 import (
+	"encoding/binary"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// plainPrefix is the length of the start of text that stands for itself in a JSON string.
-func plainPrefix[T string | []byte](text T) int {
+// appendBodyText appends valid UTF-8 as a JSON string. jsontext.AppendQuote looks at one byte at a time, and takes
+// three times as long over a body of 64 KiB (BenchmarkEncodeDelivery).
+func appendBodyText(b, text []byte) []byte {
+	const hex = "0123456789abcdef"
+	b = append(b, '"')
+	for {
+		plain := plainPrefix(text)
+		b = append(b, text[:plain]...)
+		if plain == len(text) {
+			return append(b, '"')
+		}
+		if special := text[plain]; shortEscapes[special] != 0 {
+			b = append(b, '\\', shortEscapes[special])
+		} else {
+			b = append(b, '\\', 'u', '0', '0', hex[special>>4], hex[special&0xf])
+		}
+		text = text[plain+1:]
+	}
+}
+
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', '\n': 'n', '\r': 'r', '\t': 't'}
+
+// plainPrefix is the length of the start of text that needs no escape. It tests eight bytes at a time.
+func plainPrefix(text []byte) int {
 	const ones, highBits = 0x0101010101010101, 0x8080808080808080
 	i := 0
 	for ; i+8 <= len(text); i += 8 {
-		t := text[i : i+8]
-		word := uint64(t[0]) | uint64(t[1])<<8 | uint64(t[2])<<16 | uint64(t[3])<<24 |
-			uint64(t[4])<<32 | uint64(t[5])<<40 | uint64(t[6])<<48 | uint64(t[7])<<56
+		word := binary.LittleEndian.Uint64(text[i:])
 		// Each subtraction borrows into the high bit of a byte that is a control character, a quote or a backslash.
 		if ((word-ones*' ')|((word^(ones*'"'))-ones)|((word^(ones*'\\'))-ones))&^word&highBits != 0 {
 			break
@@ -26,38 +48,13 @@ func plainPrefix[T string | []byte](text T) int {
 	return i
 }
 
-// appendUTF8 appends valid UTF-8 as a JSON string, escaping only what JSON requires.
-func appendUTF8[T string | []byte](b []byte, text T) []byte {
-	const hex = "0123456789abcdef"
-	b = append(b, '"')
-	for {
-		plain := plainPrefix(text)
-		b = append(b, text[:plain]...)
-		if plain == len(text) {
-			return append(b, '"')
-		}
-		switch special := text[plain]; special {
-		case '"', '\\':
-			b = append(b, '\\', special)
-		case '\n':
-			b = append(b, `\n`...)
-		case '\r':
-			b = append(b, `\r`...)
-		case '\t':
-			b = append(b, `\t`...)
-		default:
-			b = append(b, '\\', 'u', '0', '0', hex[special>>4], hex[special&0xf])
-		}
-		text = text[plain+1:]
-	}
-}
-
-// appendString is for text that has no base64 form to fall back on, such as a header that another client wrote.
+// appendString writes U+FFFD for bytes that are not UTF-8: a header that another client wrote has no base64 form.
 func appendString(b []byte, text string) []byte {
-	if !utf8.ValidString(text) {
-		text = strings.ToValidUTF8(text, string(utf8.RuneError))
+	quoted, err := jsontext.AppendQuote(b, text)
+	if err != nil {
+		return appendString(b, strings.ToValidUTF8(text, "\ufffd"))
 	}
-	return appendUTF8(b, text)
+	return quoted
 }
 
 // appendOptional appends a member, given as `,"name":`, unless its value is empty.

@@ -2,38 +2,43 @@ package httpapi
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
-	"strconv"
-	"unicode/utf16"
+	"io"
+	"strings"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"stompgate/internal/bom"
 )
 
-// deepestNesting bounds the recursion over a value.
-const deepestNesting = 1000
+const (
+	deepestNesting = 1000
+	jsonSpace      = " \t\r\n"
+)
 
-// scanner reads JSON in one pass, and hands out slices of its input. encoding/json would match keys in any case,
-// take the last of a repeated one, and replace bad text with U+FFFD, all silently.
-// The first error stays in err and moves pos to the end, so every loop stops and callers check once.
+// scanner reads JSON with jsontext, and hands out slices of its input.
+// The first error stays in err and makes every later read a no-op, so every loop stops and callers check once.
 type scanner struct {
-	data []byte
-	pos  int
-	err  error
+	tokens *jsontext.Decoder
+	// body is the input as it was sent, and data is what follows its byte order mark.
+	body, data []byte
+	err        error
 }
 
-func newScanner(data []byte) scanner {
-	s := scanner{data: data}
-	switch {
-	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")):
+func newScanner(body []byte) scanner {
+	s := scanner{body: body, data: bom.Trim(body)}
+	// A send's "json" is passed on as it is, so it may repeat a name or have half of a surrogate pair.
+	// Elsewhere field and text refuse those. jsontext reads a bytes.Buffer in place.
+	s.tokens = jsontext.NewDecoder(bytes.NewBuffer(s.data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if bom.IsUTF16(body) {
 		s.fail(invalid("the body is UTF-16; send JSON as UTF-8"))
-	case !utf8.Valid(data):
-		s.fail(invalid("the body is not valid UTF-8 at byte %d; send JSON as UTF-8, and a binary message as base64", firstInvalid(data)))
-	case bytes.HasPrefix(data, []byte(byteOrderMark)):
-		s.pos = len(byteOrderMark)
+	} else if !utf8.Valid(body) {
+		s.fail(invalid("the body is not valid UTF-8 at byte %d; send JSON as UTF-8, and a binary message as base64", firstInvalid(body)))
 	}
 	return s
 }
-
-const byteOrderMark = "\xef\xbb\xbf"
 
 func firstInvalid(data []byte) int {
 	for offset := 0; ; {
@@ -49,225 +54,117 @@ func (s *scanner) fail(err error) {
 	if s.err == nil {
 		s.err = err
 	}
-	s.pos = len(s.data)
 }
 
-func (s *scanner) expected(what string) {
+// unread is the input from the next token, or from the comma or colon before it.
+func (s *scanner) unread() []byte { return bytes.TrimLeft(s.data[s.tokens.InputOffset():], jsonSpace) }
+
+// expected fails because rest, which runs to the end of the input, does not start with what.
+func (s *scanner) expected(what string, rest []byte) {
+	found, offset := "the end", len(s.body)-len(rest)
+	if r, size := utf8.DecodeRune(rest); size > 0 {
+		found = fmt.Sprintf("%+q", r)
+	}
+	line := 1 + bytes.Count(s.body[:offset], []byte("\n"))
+	s.fail(invalid("the body is not valid JSON: expected %s but found %s at byte %d (line %d)", what, found, offset, line))
+}
+
+// failSyntax rewords an error of jsontext to say what belongs at that place. jsontext gives the cause only as text.
+func (s *scanner) failSyntax(err error) {
+	cause, rest := "", s.unread()
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		cause, rest = syntax.Err.Error(), s.data[syntax.ByteOffset:]
+	}
+	container, tokensRead := s.tokens.StackIndex(s.tokens.StackDepth())
+	afterName, next := container == '{' && tokensRead%2 == 1, s.unread()
+	if len(next) > 0 && (afterName && next[0] == ':' || !afterName && tokensRead > 0 && next[0] == ',') {
+		next = bytes.TrimLeft(next[1:], jsonSpace)
+	}
+	switch _, expecting, _ := strings.Cut(strings.TrimSuffix(cause, ")"), "(expecting "); {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		s.expected("more", nil)
+	case strings.Contains(cause, "escape sequence"):
+		s.expected(`an escape (a backslash itself is \\)`, rest[1:])
+	case strings.Contains(cause, "in string"):
+		s.expected(`an escape, such as \n, for a control character in a string`, rest)
+	case expecting != "" && !strings.Contains(cause, "in literal") && (!afterName || !strings.Contains(cause, "after object value")):
+		s.expected(expecting, rest)
+	case container == '{' && !afterName:
+		s.expected("a field name in double quotes", next)
+	default:
+		s.expected("a value", next)
+	}
+}
+
+// peek returns the kind of the next token, or 0 if there is none.
+func (s *scanner) peek() jsontext.Kind {
+	if s.err != nil {
+		return 0
+	}
+	return s.tokens.PeekKind()
+}
+
+// skipToken steps over one token, such as the bracket that opens an object.
+func (s *scanner) skipToken() {
 	if s.err != nil {
 		return
 	}
-	found := "the end"
-	if s.pos < len(s.data) {
-		r, _ := utf8.DecodeRune(s.data[s.pos:])
-		found = fmt.Sprintf("%+q", r)
-	}
-	line := 1 + bytes.Count(s.data[:s.pos], []byte("\n"))
-	s.fail(invalid("the body is not valid JSON: expected %s but found %s at byte %d (line %d)", what, found, s.pos, line))
-}
-
-// peek skips white space and returns the next byte, or 0 at the end.
-func (s *scanner) peek() byte {
-	for ; s.pos < len(s.data); s.pos++ {
-		if next := s.data[s.pos]; next != ' ' && next != '\n' && next != '\r' && next != '\t' {
-			return next
-		}
-	}
-	return 0
-}
-
-func (s *scanner) atEnd() bool { return s.peek() == 0 && s.pos == len(s.data) }
-
-func (s *scanner) end() {
-	if !s.atEnd() {
-		s.expected("nothing more")
+	if _, err := s.tokens.ReadToken(); err != nil {
+		s.failSyntax(err)
 	}
 }
 
-func (s *scanner) take(next byte) bool {
-	if s.peek() != next {
-		return false
-	}
-	s.pos++
-	return true
-}
-
-func (s *scanner) takeWord(word string) bool {
-	if s.peek() != word[0] || !bytes.HasPrefix(s.data[s.pos:], []byte(word)) {
-		return false
-	}
-	s.pos += len(word)
-	return true
-}
-
-// enter steps over the bracket that peek has just seen, and reports whether an element comes before closer.
-func (s *scanner) enter(closer byte) bool {
-	s.pos++
-	return !s.take(closer)
-}
-
-// more reports whether another element comes before closer.
-func (s *scanner) more(closer byte) bool {
-	if s.take(',') {
+// more reports whether the open object or array has another element. If not, it steps over the closing bracket.
+func (s *scanner) more() bool {
+	if next := s.peek(); next != '}' && next != ']' && next != 0 {
 		return true
 	}
-	if !s.take(closer) {
-		s.expected(fmt.Sprintf("',' or '%c'", closer))
-	}
+	s.skipToken()
 	return false
 }
 
-// rawKey reads a member's name, as it is written, and its colon.
-func (s *scanner) rawKey() (raw []byte, escaped bool) {
-	if s.peek() != '"' {
-		s.expected("a field name in double quotes")
-		return nil, false
-	}
-	raw, escaped = s.rawString()
-	if !s.take(':') {
-		s.expected("':'")
-	}
-	return raw, escaped
-}
-
-func (s *scanner) key() []byte { return s.decoded(s.rawKey()) }
-
-// text reads the string that peek has just seen. The result is part of the input unless it has an escape.
-func (s *scanner) text() []byte { return s.decoded(s.rawString()) }
-
-// rawString checks a string and returns what is between its quotes.
-func (s *scanner) rawString() (raw []byte, escaped bool) {
-	s.pos++
-	start := s.pos
-	for {
-		s.pos += plainPrefix(s.data[s.pos:])
-		rest := s.data[s.pos:]
-		switch {
-		case len(rest) == 0:
-			s.expected("a closing quote")
-			return nil, false
-		case rest[0] == '"':
-			s.pos++
-			return s.data[start : s.pos-1 : s.pos-1], escaped
-		case rest[0] != '\\':
-			s.expected(`an escape, such as \n, for a control character in a string`)
-			return nil, false
-		case len(rest) > 1 && shortEscapes[rest[1]] != 0:
-			s.pos += 2
-		case unicodeEscape(rest) >= 0:
-			s.pos += unicodeEscapeLen
-		default:
-			s.pos++
-			s.expected(`an escape (a backslash itself is \\)`)
-			return nil, false
-		}
-		escaped = true
-	}
-}
-
-var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
-
-const unicodeEscapeLen = len(`\u0000`)
-
-// unicodeEscape returns the UTF-16 unit of the \u escape that text starts with, or -1.
-func unicodeEscape(text []byte) rune {
-	if len(text) < unicodeEscapeLen || text[0] != '\\' || text[1] != 'u' {
-		return -1
-	}
-	unit, err := strconv.ParseUint(string(text[2:unicodeEscapeLen]), 16, 16)
-	if err != nil {
-		return -1
-	}
-	return rune(unit)
-}
-
-// decoded resolves the escapes that rawString has checked.
-func (s *scanner) decoded(raw []byte, escaped bool) []byte {
-	if !escaped {
-		return raw
-	}
-	text := make([]byte, 0, len(raw))
-	for {
-		plain := bytes.IndexByte(raw, '\\')
-		if plain < 0 {
-			return append(text, raw...)
-		}
-		text, raw = append(text, raw[:plain]...), raw[plain:]
-		if raw[1] != 'u' {
-			text, raw = append(text, shortEscapes[raw[1]]), raw[2:]
-			continue
-		}
-		r, size := unicodeEscape(raw), unicodeEscapeLen
-		if utf16.IsSurrogate(r) {
-			if r, size = utf16.DecodeRune(r, unicodeEscape(raw[size:])), 2*size; r == utf8.RuneError {
-				s.fail(invalid("a string has %s, half of a surrogate pair, which UTF-8 cannot hold; send such a message as base64", raw[:unicodeEscapeLen]))
-				return nil
-			}
-		}
-		text, raw = utf8.AppendRune(text, r), raw[size:]
+func (s *scanner) end() {
+	if rest := s.unread(); s.err == nil && len(rest) > 0 {
+		s.expected("nothing more", rest)
 	}
 }
 
 // value checks any value and returns its bytes as they are written.
 func (s *scanner) value() []byte {
-	s.peek()
-	start := s.pos
-	s.skip(0)
-	return s.data[start:s.pos:s.pos]
-}
-
-func (s *scanner) skip(depth int) {
-	switch next := s.peek(); {
-	case depth > deepestNesting:
-		s.fail(invalid("a JSON value is nested more than %d deep; send it as a string in \"body\"", deepestNesting))
-	case next == '"':
-		s.rawString()
-	case next == '{':
-		for more := s.enter('}'); more; more = s.more('}') {
-			s.rawKey()
-			s.skip(depth + 1)
+	next, outside := s.peek(), s.tokens.StackDepth()
+	if next == '"' {
+		value, err := s.tokens.ReadValue()
+		if err != nil {
+			s.failSyntax(err)
 		}
-	case next == '[':
-		for more := s.enter(']'); more; more = s.more(']') {
-			s.skip(depth + 1)
+		return value
+	}
+	start := s.tokens.InputOffset()
+	for s.skipToken(); s.err == nil && s.tokens.StackDepth() > outside; s.skipToken() {
+		if s.tokens.StackDepth()-outside > deepestNesting && s.peek() != ']' && s.peek() != '}' {
+			s.fail(invalid(`a JSON value is nested more than %d deep; send it as a string in "body"`, deepestNesting))
 		}
-	case startsNumber(next):
-		s.skipNumber()
-	case !s.takeWord("true") && !s.takeWord("false") && !s.takeWord("null"):
-		s.expected("a value")
 	}
+	end := s.tokens.InputOffset()
+	return bytes.TrimLeft(s.data[start:end:end], jsonSpace+",:")
 }
 
-func startsNumber(next byte) bool { return next == '-' || '0' <= next && next <= '9' }
-
-func (s *scanner) skipNumber() {
-	s.takeEither('-', '-')
-	if !s.takeEither('0', '0') {
-		s.skipDigits()
+// text reads a member's name, or the string that peek has just seen. The result is part of the input unless it has an escape.
+func (s *scanner) text() []byte {
+	raw := s.value()
+	if s.err != nil {
+		return nil
 	}
-	if s.takeEither('.', '.') {
-		s.skipDigits()
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return raw[1 : len(raw)-1 : len(raw)-1]
 	}
-	if s.takeEither('e', 'E') {
-		s.takeEither('+', '-')
-		s.skipDigits()
+	text, err := jsontext.AppendUnquote(nil, raw)
+	if err != nil { // value has checked all but surrogates; a strict decoder says where the first lone one is
+		_, err = jsontext.NewDecoder(bytes.NewBuffer(raw)).ReadValue()
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			raw = raw[syntax.ByteOffset:]
+		}
+		s.fail(invalid("a string has %.6s, half of a surrogate pair, which UTF-8 cannot hold; send such a message as base64", raw))
 	}
-}
-
-// takeEither does not skip white space, which ends a number.
-func (s *scanner) takeEither(a, b byte) bool {
-	if s.pos == len(s.data) || s.data[s.pos] != a && s.data[s.pos] != b {
-		return false
-	}
-	s.pos++
-	return true
-}
-
-func (s *scanner) skipDigits() {
-	start := s.pos
-	for s.pos < len(s.data) && '0' <= s.data[s.pos] && s.data[s.pos] <= '9' {
-		s.pos++
-	}
-	if s.pos == start {
-		s.expected("a digit")
-	}
+	return text
 }
