@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"stompgate/internal/bom"
 	"stompgate/internal/failure"
 )
 
@@ -31,7 +32,8 @@ func (c *call) requireNoBody() error {
 	if err != nil && failure.CodeOf(err) != failure.TooLarge {
 		return err
 	}
-	if text := string(bytes.Join(bytes.Fields(body), nil)); err == nil && (text == "" || text == "{}" || text == "null") {
+	// Clients write "no body" in all of these ways; [] is PHP's empty object.
+	if text := string(bytes.Join(bytes.Fields(bom.Trim(body)), nil)); err == nil && (text == "" || text == "{}" || text == "[]" || text == "null") {
 		return nil
 	}
 	if len(c.route.query) == 0 {

@@ -35,15 +35,14 @@ func decodeRequest(data []byte, allowed fieldSet, bounds *Bounds) (transactionRe
 	request := transactionRequest{timeout: min(defaultTimeout, bounds.Lease)}
 	members := object{allowed: allowed}
 	switch {
-	case len(d.unread()) == 0:
+	case len(d.unread()) == 0, d.skipEmptyArray():
 	case d.peek() == '{':
 		for d.skipToken(); d.more(); {
 			d.requestField(&request, d.field(&members))
 		}
+	case d.peek() == '[':
+		d.fail(invalid(`expected an object but found a list; write {"operations":[...]}`))
 	default:
-		if d.peek() == '[' {
-			d.fail(invalid(`expected an object but found a list; write {"operations":[...]}`))
-		}
 		d.expected("an object", d.unread())
 	}
 	d.end()
@@ -199,13 +198,16 @@ func (d *decoder) encoding() bool {
 	return string(text) == "base64"
 }
 
-// headers is not nil for {}, which replaces a copy's headers with none.
+// headers is not nil for {} or [], which replace a copy's headers with none.
 func (d *decoder) headers() []message.Header {
+	headers := []message.Header{}
+	if d.skipEmptyArray() {
+		return headers
+	}
 	if d.peek() != '{' {
 		d.mustBe(fieldHeaders, "an object whose values are strings")
 		return nil
 	}
-	headers := []message.Header{}
 	for d.skipToken(); d.more(); {
 		name := string(d.text())
 		switch {
@@ -221,6 +223,15 @@ func (d *decoder) headers() []message.Header {
 		}
 	}
 	return headers
+}
+
+// skipEmptyArray steps over [], which is how PHP writes an empty object, and reports whether it did.
+func (d *decoder) skipEmptyArray() bool {
+	if d.peek() != '[' {
+		return false
+	}
+	_, inside, _ := bytes.Cut(d.unread(), []byte("["))
+	return bytes.HasPrefix(bytes.TrimLeft(inside, jsonSpace), []byte("]")) && d.value() != nil
 }
 
 func decodeBase64(text []byte) ([]byte, error) {

@@ -95,7 +95,7 @@ var badRequests = map[string]string{
 	`{"operations":[null]}`:          `must be an object`,
 	`{} {}`:                          `expected nothing more`,
 	"{}\x00":                         `expected nothing more`,
-	`[]`:                             `expected an object`,
+	`[{"op":"ack"}]`:                 `expected an object`,
 	`id=t`:                           `expected an object`,
 	`{"commit":true,}`:               `expected a field name`,
 	"{\n'id':'t'}":                   `at byte 2 (line 2)`,
