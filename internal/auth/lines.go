@@ -23,9 +23,8 @@ func readLines(path string, use func(line int, fields []string) error) error {
 	if err != nil {
 		return err
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))
 	number := 0
-	for line := range strings.SplitSeq(text, "\n") {
+	for line := range strings.SplitSeq(string(content), "\n") {
 		number++
 		fields, err := splitFields(line)
 		if err == nil && len(fields) > 0 {
@@ -70,6 +69,9 @@ func cutBare(line string) (field, rest string, err error) {
 	}
 	if err := checkVisible(stop); err != nil {
 		return "", "", err
+	}
+	if unicode.IsMark(stop) {
+		return "", "", fmt.Errorf("%U is an accent apart from its letter: write the two as one character (NFC), or put the name in double quotes to match it as it is", stop)
 	}
 	return "", "", fmt.Errorf("unexpected %q: separate fields with spaces, use * as the wildcard, and put a name that has this character in double quotes", stop)
 }

@@ -97,6 +97,7 @@ func TestAMistakeInTheRulesNamesItsLine(t *testing.T) {
 		`billing send queue "a"b`:                        "followed by a space",
 		"billing send queue a\u200b":                     "U+200B",
 		"billing send queue caf\xe9":                     "UTF-8",
+		"billing send queue cafe\u0301":                  "accent apart from its letter",
 		"billing send queue a audit receive queue pay.*": "second rule",
 	} {
 		path := tempfile.Write(t, "# rules\r\n\r\n"+line+"\n")

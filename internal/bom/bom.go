@@ -3,6 +3,7 @@ package bom
 
 import (
 	"bytes"
+	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -14,9 +15,11 @@ func Trim(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) 
 // Decode returns a file's text as UTF-8 with no mark. Windows PowerShell's > writes UTF-16, which the mark tells.
 func Decode(content []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	// Files that were joined with cat have a mark at the start of each part.
-	return bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n")), err
+	return markAtLineStart.ReplaceAll(text, []byte("$1")), err
 }
+
+// Files that were joined with cat have a mark at the start of each part.
+var markAtLineStart = regexp.MustCompile("([\r\n])\ufeff")
 
 // IsUTF16 lets a caller that takes only UTF-8 name the cause when it refuses.
 func IsUTF16(content []byte) bool {

@@ -84,8 +84,9 @@ func setPassword(endpoints []stompdriver.Endpoint, file string) error {
 	if err != nil {
 		return fmt.Errorf("--broker-password-file: %w", err)
 	}
-	password := strings.TrimRight(string(content), "\r\n")
-	if password == "" || strings.ContainsAny(password, "\r\n\x00") {
+	// Spaces on the password's own line are part of it.
+	password, rest, _ := strings.Cut(string(content), "\n")
+	if password == "" || strings.Contains(password, "\x00") || strings.TrimSpace(rest) != "" {
 		return fmt.Errorf("--broker-password-file: %s must hold the password alone, on one line, in UTF-8", file)
 	}
 	for _, endpoint := range endpoints {

@@ -30,3 +30,9 @@ func TestAPasswordFileFromPowerShellIsRead(t *testing.T) {
 		t.Errorf("got %q, %v", password, err)
 	}
 }
+
+func TestBlankLinesMayFollowThePassword(t *testing.T) {
+	if password, err := readPassword(t, "p \n  \n\n"); password != "p " {
+		t.Errorf("got %q, %v", password, err)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"stompgate/internal/bom"
 )
@@ -23,11 +24,12 @@ func Read(path string, maxMiB int) ([]byte, error) {
 	return content, err
 }
 
-// ReadText is Read for text. It returns UTF-8 with no byte order mark, also from a file that was saved as UTF-16.
+// ReadText is Read for text. However the file was saved, it returns UTF-8 with no byte order mark, and \n as the line end.
 func ReadText(path string, maxMiB int) ([]byte, error) {
 	content, err := Read(path, maxMiB)
 	if err != nil {
 		return nil, err
 	}
-	return bom.Decode(content)
+	text, err := bom.Decode(content)
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))), err
 }

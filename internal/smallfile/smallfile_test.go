@@ -17,3 +17,11 @@ func TestTheBoundIsExact(t *testing.T) {
 		t.Errorf("a file past the bound gave %v", err)
 	}
 }
+
+func TestTextIsTheSameHoweverItWasSaved(t *testing.T) {
+	for _, saved := range []string{"é\nb", "é\r\nb", "é\rb", "\ufeffé\r\ufeffb", "\xff\xfe\xe9\x00\r\x00\n\x00b\x00", "\xfe\xff\x00\xe9\x00\n\x00b"} {
+		if text, err := smallfile.ReadText(tempfile.Write(t, saved), 1); err != nil || string(text) != "é\nb" {
+			t.Errorf("%q gave %q, %v", saved, text, err)
+		}
+	}
+}
