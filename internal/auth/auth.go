@@ -64,7 +64,8 @@ type lapsedError struct {
 func (e lapsedError) Unwrap() error { return e.error }
 
 // LapsedCaller names the caller whose once good credentials Authenticate refused, as when a token has expired.
-// It grants nothing. It lets that caller's transaction learn that an operation is missing, so that half of it cannot commit.
+// It grants nothing. If the refused request was adding to a transaction, that one is marked incomplete,
+// so that it cannot commit without the operation.
 func LapsedCaller(err error) (message.Caller, bool) {
 	lapsed, found := errors.AsType[lapsedError](err)
 	return message.Caller{Name: lapsed.caller}, found

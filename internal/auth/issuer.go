@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// keysFreshFor bounds how long a key that the issuer has withdrawn is still believed.
+	// keysFreshFor bounds how long a key that the issuer has withdrawn is still accepted.
 	keysFreshFor = 5 * time.Minute
 	// keysUsableFor lets callers work through an outage of the issuer.
 	keysUsableFor = time.Hour
@@ -80,7 +80,8 @@ func checkIssuerURL(address string) error {
 	return fmt.Errorf("%.200q must use https, unless it is on loopback", address)
 }
 
-// current returns the keys to believe now, or nil. While the old ones will do, only one request waits for new ones.
+// current returns the keys to verify with, or nil. While stale keys are still usable, one request fetches new ones
+// and the others go on with the old.
 func (i *issuer) current(ctx context.Context) *keySet {
 	set := i.usable()
 	if set == nil {

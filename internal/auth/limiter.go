@@ -13,7 +13,7 @@ import (
 
 const (
 	failureWindow = time.Minute
-	maxTallies    = 20_000
+	maxCounters   = 20_000
 	// One IPv6 client usually has a whole /64.
 	ipv6ClientBits = 64
 )
@@ -24,32 +24,32 @@ type Limiter struct {
 	trustedProxies []netip.Prefix
 
 	mu sync.Mutex
-	// clearAt is when a tally will have drained. Each failure adds its share of a minute.
-	clearAt   map[tallyKey]time.Time
+	// clearAt is when a counter will have drained. Each failure adds its share of a minute.
+	clearAt   map[counterKey]time.Time
 	lastSweep time.Time
 }
 
-type tallyKey struct {
+type counterKey struct {
 	client  netip.Addr
 	subject digest // zero for the address as a whole
 }
 
-// tally is a count of recent failures, and how many of them a minute may hold.
-type tally struct {
-	key       tallyKey
+// counter names a leaky bucket of recent failures, which holds perMinute of them and drains in a minute.
+type counter struct {
+	key       counterKey
 	perMinute int
 }
 
-func (t tally) cost() time.Duration { return failureWindow / time.Duration(t.perMinute) }
+func (t counter) cost() time.Duration { return failureWindow / time.Duration(t.perMinute) }
 
 // NewLimiter allows a client perMinute failures, at least 1. It believes X-Forwarded-For only from trustedProxies.
 func NewLimiter(perMinute int, trustedProxies []netip.Prefix) *Limiter {
-	return &Limiter{perMinute: perMinute, trustedProxies: trustedProxies, clearAt: map[tallyKey]time.Time{}}
+	return &Limiter{perMinute: perMinute, trustedProxies: trustedProxies, clearAt: map[counterKey]time.Time{}}
 }
 
 // refuse counts a failed login, and returns the error to answer it with.
 func (l *Limiter) refuse(r *http.Request, detail string) error {
-	failures := l.tally(l.client(r), digest{})
+	failures := l.counter(l.client(r), digest{})
 	if l.full(failures) {
 		return l.tooMany()
 	}
@@ -59,14 +59,14 @@ func (l *Limiter) refuse(r *http.Request, detail string) error {
 
 func (l *Limiter) tooMany() error {
 	return failure.New(failure.TooManyLogins, "too many logins from this address have failed: check the credentials, and try again in %s",
-		max(time.Second, tally{perMinute: l.perMinute}.cost().Round(time.Second)))
+		max(time.Second, counter{perMinute: l.perMinute}.cost().Round(time.Second)))
 }
 
-func (l *Limiter) tally(client netip.Addr, subject digest) tally {
-	return tally{key: tallyKey{client: client, subject: subject}, perMinute: l.perMinute}
+func (l *Limiter) counter(client netip.Addr, subject digest) counter {
+	return counter{key: counterKey{client: client, subject: subject}, perMinute: l.perMinute}
 }
 
-func (l *Limiter) backlog(t tally) time.Duration {
+func (l *Limiter) timeToDrain(t counter) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	clearAt, counted := l.clearAt[t.key]
@@ -76,10 +76,10 @@ func (l *Limiter) backlog(t tally) time.Duration {
 	return max(0, time.Until(clearAt))
 }
 
-func (l *Limiter) full(t tally) bool { return l.backlog(t)+t.cost() > failureWindow }
+func (l *Limiter) full(t counter) bool { return l.timeToDrain(t)+t.cost() > failureWindow }
 
 // add counts failures, or takes them back when negative.
-func (l *Limiter) add(t tally, failures int) {
+func (l *Limiter) add(t counter, failures int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
@@ -103,7 +103,7 @@ func (l *Limiter) makeRoom(now time.Time) {
 			}
 		}
 	}
-	dropOneIfFull(l.clearAt, maxTallies)
+	dropOneIfFull(l.clearAt, maxCounters)
 }
 
 // dropOneIfFull drops a random entry, so that no client can choose whose it is.

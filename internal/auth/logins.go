@@ -18,9 +18,9 @@ import (
 const (
 	maxRememberedLogins = 10_000
 	maxPasswordBytes    = 8 << 10
-	maxPendingProofs    = 256
-	proofTimeout        = 15 * time.Second
-	// namesPerAddress is how many names' worth of failures one address may have in all.
+	maxPendingChecks    = 256
+	checkTimeout        = 15 * time.Second
+	// namesPerAddress: over all names, an address may fail this many times as often as it may for one name.
 	namesPerAddress = 10
 )
 
@@ -28,7 +28,7 @@ const (
 type LoginConfig struct {
 	// Verify asks the broker. Only an Unauthenticated failure means that the login is wrong.
 	Verify func(context.Context, message.Login) error
-	// TTL is how long the broker's word is taken, and so how long a revoked login may go on working.
+	// TTL is how long an accepted login is cached, and so how long a revoked login may go on working.
 	TTL      time.Duration
 	Failures *Limiter
 }
@@ -39,27 +39,28 @@ type Logins struct {
 	config LoginConfig
 	salt   string
 
-	mu      sync.Mutex
-	proven  map[string]provenLogin // by name
-	pending map[digest]*proof
+	mu       sync.Mutex
+	verified map[string]verifiedLogin // by name
+	pending  map[digest]*loginCheck
 }
 
-type provenLogin struct {
+type verifiedLogin struct {
 	hash  digest
 	until time.Time
 }
 
-// proof is one question to the broker, shared by all requests that bring the same login meanwhile.
-type proof struct {
+// loginCheck is one attempt to log in to the broker. Requests that bring the same login meanwhile wait for its result.
+// singleflight would not do: admit must see, under one lock, how many are in flight and whether this one was charged.
+type loginCheck struct {
 	done chan struct{}
 	err  error
-	// charged counts it as failed in advance, so that guesses made at once cannot outrun the limit.
-	charged []tally
+	// charged lists the counters that already count it as a failure, so that parallel guesses cannot outrun the limit.
+	charged []counter
 }
 
-// NewLogins remembers nobody yet.
+// NewLogins starts with an empty cache.
 func NewLogins(config LoginConfig) *Logins {
-	return &Logins{config: config, salt: rand.Text(), proven: map[string]provenLogin{}, pending: map[digest]*proof{}}
+	return &Logins{config: config, salt: rand.Text(), verified: map[string]verifiedLogin{}, pending: map[digest]*loginCheck{}}
 }
 
 // Challenge asks for a name and password.
@@ -76,8 +77,8 @@ func (l *Logins) Authenticate(r *http.Request) (*Principal, error) {
 		return nil, err
 	}
 	hash := l.hash(user, password)
-	if err := l.prove(r.Context(), l.config.Failures.client(r), login, hash); err != nil {
-		if l.wasProven(user, hash) {
+	if err := l.verify(r.Context(), l.config.Failures.client(r), login, hash); err != nil {
+		if l.wasVerified(user, hash) {
 			err = lapsedError{err, user}
 		}
 		return nil, err
@@ -104,28 +105,29 @@ func (l *Logins) hash(user, password string) digest {
 	return sha256.Sum256(append(append(text, 0), password...))
 }
 
-func (l *Logins) wasProven(user string, hash digest) bool {
+func (l *Logins) wasVerified(user string, hash digest) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.proven[user].hash == hash
+	return l.verified[user].hash == hash
 }
 
-func (l *Logins) prove(ctx context.Context, client netip.Addr, login message.Login, hash digest) error {
-	p, mine, err := l.admit(client, login.User, hash)
+func (l *Logins) verify(ctx context.Context, client netip.Addr, login message.Login, hash digest) error {
+	p, isNew, err := l.admit(client, login.User, hash)
 	if p == nil {
 		return err
 	}
-	if mine {
-		l.ask(ctx, login, hash, p)
+	if isNew {
+		l.runCheck(ctx, login, hash, p)
 	}
 	<-p.done
 	return p.err
 }
 
-// admit either decides at once, or returns the proof to wait for, which the caller must run if it is its own.
-func (l *Logins) admit(client netip.Addr, user string, hash digest) (p *proof, mine bool, err error) {
+// admit returns no check if the cache or the limiter decides. Otherwise it returns the check to wait for,
+// and isNew tells the caller to run it.
+func (l *Logins) admit(client netip.Addr, user string, hash digest) (p *loginCheck, isNew bool, err error) {
 	failures := l.config.Failures
-	byName := failures.tally(client, l.hash(user, ""))
+	byName := failures.counter(client, l.hash(user, ""))
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -136,7 +138,7 @@ func (l *Logins) admit(client netip.Addr, user string, hash digest) (p *proof, m
 	if failures.full(byName) {
 		return nil, false, failures.tooMany()
 	}
-	known, isKnown := l.proven[user]
+	known, isKnown := l.verified[user]
 	switch {
 	case known.hash == hash && time.Now().Before(known.until):
 		return nil, false, nil
@@ -144,13 +146,13 @@ func (l *Logins) admit(client netip.Addr, user string, hash digest) (p *proof, m
 		return l.pending[hash], false, nil
 	}
 
-	p = &proof{done: make(chan struct{})}
+	p = &loginCheck{done: make(chan struct{})}
 	if known.hash != hash {
 		if p.charged, err = l.charge(client, byName, hash, isKnown); err != nil {
 			return nil, false, err
 		}
 	}
-	if len(l.pending) >= maxPendingProofs {
+	if len(l.pending) >= maxPendingChecks {
 		l.refund(p, isKnown)
 		return nil, false, failure.New(failure.Overloaded, "too many logins are waiting for the broker: try again shortly")
 	}
@@ -158,17 +160,17 @@ func (l *Logins) admit(client netip.Addr, user string, hash digest) (p *proof, m
 	return p, true, nil
 }
 
-// charge counts an unproven password against its client.
-func (l *Logins) charge(client netip.Addr, byName tally, hash digest, isKnown bool) ([]tally, error) {
+// charge counts an unverified password against its client.
+func (l *Logins) charge(client netip.Addr, byName counter, hash digest, isKnown bool) ([]counter, error) {
 	failures := l.config.Failures
-	byPassword, byAddress := failures.tally(client, hash), failures.tally(client, digest{})
+	byPassword, byAddress := failures.counter(client, hash), failures.counter(client, digest{})
 	byAddress.perMinute *= namesPerAddress
 	if failures.full(byPassword) {
 		return nil, failures.tooMany()
 	}
 	// The same wrong password again is no new guess, so one client with an old password locks out no other.
-	charged := []tally{byPassword}
-	if failures.backlog(byPassword) == 0 {
+	charged := []counter{byPassword}
+	if failures.timeToDrain(byPassword) == 0 {
 		charged = append(charged, byName)
 	}
 	var err error
@@ -176,7 +178,7 @@ func (l *Logins) charge(client netip.Addr, byName tally, hash digest, isKnown bo
 	case !failures.full(byAddress):
 		charged = append(charged, byAddress)
 	case isKnown:
-		// The right password would have passed, so this refusal answers a guess.
+		// The cached password would have passed, so even a 429 tells the client that this guess is wrong. Count it.
 		err = failures.tooMany()
 	default:
 		return nil, failures.tooMany()
@@ -187,8 +189,9 @@ func (l *Logins) charge(client netip.Addr, byName tally, hash digest, isKnown bo
 	return charged, err
 }
 
-// refund takes back the charge for a login that was not found wrong, unless its client has learnt that it is not the remembered one.
-func (l *Logins) refund(p *proof, answeredGuess bool) {
+// refund takes back the charge for a login that the broker did not refuse. The charge stays if answeredGuess:
+// the cached password would have passed, so any error tells the client that its guess is wrong.
+func (l *Logins) refund(p *loginCheck, answeredGuess bool) {
 	if answeredGuess {
 		return
 	}
@@ -197,9 +200,9 @@ func (l *Logins) refund(p *proof, answeredGuess bool) {
 	}
 }
 
-func (l *Logins) ask(ctx context.Context, login message.Login, hash digest, p *proof) {
+func (l *Logins) runCheck(ctx context.Context, login message.Login, hash digest, p *loginCheck) {
 	// Others wait for this answer, so it goes on if its own client hangs up.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), proofTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
 	defer cancel()
 	asked := time.Now()
 	p.err = l.config.Verify(ctx, login)
@@ -208,16 +211,16 @@ func (l *Logins) ask(ctx context.Context, login message.Login, hash digest, p *p
 	defer l.mu.Unlock()
 	defer close(p.done)
 	delete(l.pending, hash)
-	known, isKnown := l.proven[login.User]
+	known, isKnown := l.verified[login.User]
 	switch {
 	case p.err == nil:
 		l.refund(p, false)
-		delete(l.proven, login.User)
-		dropOneIfFull(l.proven, maxRememberedLogins)
-		l.proven[strings.Clone(login.User)] = provenLogin{hash: hash, until: asked.Add(l.config.TTL)}
+		delete(l.verified, login.User)
+		dropOneIfFull(l.verified, maxRememberedLogins)
+		l.verified[strings.Clone(login.User)] = verifiedLogin{hash: hash, until: asked.Add(l.config.TTL)}
 	case failure.CodeOf(p.err) != failure.Unauthenticated:
 		l.refund(p, isKnown && asked.Before(known.until))
 	case known.hash == hash:
-		delete(l.proven, login.User)
+		delete(l.verified, login.User)
 	}
 }

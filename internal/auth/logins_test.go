@@ -200,8 +200,8 @@ func TestRememberedLoginsAreBounded(t *testing.T) {
 		for i := range maxRememberedLogins + 10 {
 			want(t, logins, basic(fmt.Sprint("app", i), "right"), "")
 		}
-		if len(logins.proven) != maxRememberedLogins || len(logins.pending) != 0 {
-			t.Errorf("%d proven, %d pending", len(logins.proven), len(logins.pending))
+		if len(logins.verified) != maxRememberedLogins || len(logins.pending) != 0 {
+			t.Errorf("%d proven, %d pending", len(logins.verified), len(logins.pending))
 		}
 	})
 }

@@ -50,7 +50,7 @@ type OIDC struct {
 	rules  atomic.Pointer[ruleSet]
 
 	mu sync.RWMutex
-	// verified spares a signature check, which costs more than all the rest of a request.
+	// verified caches the signature check, which costs more than all the rest of a request.
 	verified map[digest]verifiedToken
 }
 

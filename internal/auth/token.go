@@ -51,13 +51,13 @@ func (t *Tokens) Reload() error {
 		}
 		principals[hash] = byName[name]
 	}
-	t.warnOfStrays(rules, byName)
+	t.warnOfUnmatchedCallers(rules, byName)
 	t.principals.Store(&principals)
 	return nil
 }
 
-// warnOfStrays points out misspelt callers. They are no error: revoking a key must not wait for its rules to go.
-func (t *Tokens) warnOfStrays(rules *ruleSet, byName map[string]*Principal) {
+// warnOfUnmatchedCallers points out misspelt callers. They are no error: revoking a key must not wait for its rules to go.
+func (t *Tokens) warnOfUnmatchedCallers(rules *ruleSet, byName map[string]*Principal) {
 	if len(byName) == 0 {
 		t.config.Logger.Warn("the keys file has no key, so every request is refused", "file", t.config.KeysFile)
 	}

@@ -142,10 +142,10 @@ func TestTheClientIsTheNearestUntrustedAddress(t *testing.T) {
 func TestTheTableOfFailuresIsBoundedAndDrains(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter := NewLimiter(10, nil)
-		for i := range maxTallies + 100 {
+		for i := range maxCounters + 100 {
 			_ = limiter.refuse(&http.Request{RemoteAddr: fmt.Sprintf("10.0.%d.%d:1", i/256, i%256)}, "")
 		}
-		if len(limiter.clearAt) != maxTallies {
+		if len(limiter.clearAt) != maxCounters {
 			t.Errorf("it holds %d tallies", len(limiter.clearAt))
 		}
 		time.Sleep(failureWindow)

@@ -33,10 +33,10 @@ func (buf *buffer) free() {
 
 // answer sends a JSON value that was appended to buf, and frees buf.
 func (c *call) answer(status int, buf *buffer) {
-	c.releaseBody() // before the client can send its next one
+	c.releaseBody() // first, or the client's next request could find this body still counted
 	buf.b = append(buf.b, '\n')
 	c.startJSON(status, len(buf.b))
-	_ = c.write(buf.b) // what it reports has happened, whether or not the client hears of it
+	_ = c.write(buf.b) // the work is done, and a failed write cannot undo it
 	buf.free()
 }
 

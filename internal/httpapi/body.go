@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// uncountedBodyBytes of a body need no room in the pool, so acks and commits pass when it is full.
+	// A body of up to uncountedBodyBytes does not count against --max-held-bytes, so acks and commits pass at that limit.
 	uncountedBodyBytes = 4 << 10
-	// bodyGrowth bounds the room that a client gets for each byte that it has really sent.
+	// bodyGrowth is the most by which a body's buffer exceeds the bytes that have arrived, as a factor.
 	bodyGrowth = 8
 	// pieceBytes is how much of a body a client must send or take within Bounds.ClientTimeout.
 	pieceBytes = 256 << 10
@@ -72,7 +72,7 @@ type bodyReader struct {
 }
 
 func (b *bodyReader) fill() error {
-	paced := 0
+	sizeAtLastDeadline := 0
 	for {
 		if len(b.body) == cap(b.body) {
 			if err := b.grow(); err != nil {
@@ -87,7 +87,7 @@ func (b *bodyReader) fill() error {
 		case size == b.r.ContentLength:
 			return nil
 		case errors.Is(err, io.EOF):
-			b.body = bytes.Clone(b.body) // its length was unknown, so its buffer is larger than the core will count
+			b.body = bytes.Clone(b.body) // drop the spare capacity, which a transaction would hold but not count
 			return nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return failure.New(failure.RequestTimeout, "the request's body stalled after %d bytes (--client-timeout is %v); send it again",
@@ -95,8 +95,8 @@ func (b *bodyReader) fill() error {
 		case err != nil:
 			return invalid("the request's body broke off after %d bytes; send it again", size)
 		}
-		if len(b.body)-paced >= pieceBytes {
-			paced = len(b.body)
+		if len(b.body)-sizeAtLastDeadline >= pieceBytes {
+			sizeAtLastDeadline = len(b.body)
 			_ = http.NewResponseController(b.w).SetReadDeadline(time.Now().Add(b.api.Bounds.ClientTimeout))
 		}
 	}

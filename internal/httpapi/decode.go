@@ -25,8 +25,8 @@ type transactionRequest struct {
 type decoder struct {
 	scanner
 	bounds *Bounds
-	// lastName saves an allocation for each send of a batch to one destination.
-	lastName string
+	// lastDestination saves an allocation for each send of a batch to one destination.
+	lastDestination string
 }
 
 // decodeRequest reads a body that may have the allowed fields.
@@ -55,7 +55,7 @@ func decodeRequest(data []byte, allowed fieldSet, bounds *Bounds) (transactionRe
 func (d *decoder) requestField(request *transactionRequest, field fieldSet) {
 	switch field {
 	case fieldID:
-		request.id = d.nameField(field)
+		request.id = d.nonEmptyField(field)
 	case fieldTimeout:
 		request.timeout = d.durationField(field, d.bounds.leaseRange())
 	case fieldRequire:
@@ -131,7 +131,7 @@ func (d *decoder) operationField(op *txn.Operation, field fieldSet) {
 	case fieldOp:
 		op.Kind = d.kind()
 	case fieldDelivery:
-		op.Delivery = d.nameField(field)
+		op.Delivery = d.nonEmptyField(field)
 	case fieldRequeue:
 		op.Reject = !d.boolField(field)
 	case fieldDelay:
@@ -139,12 +139,12 @@ func (d *decoder) operationField(op *txn.Operation, field fieldSet) {
 	case fieldReason:
 		op.Reason = string(d.textField(field))
 	case fieldQueue, fieldTopic:
-		if name := d.textField(field); string(name) != d.lastName {
-			d.lastName = string(name)
+		if name := d.textField(field); string(name) != d.lastDestination {
+			d.lastDestination = string(name)
 		}
-		op.To = message.Destination{Name: d.lastName, Topic: field == fieldTopic}
+		op.To = message.Destination{Name: d.lastDestination, Topic: field == fieldTopic}
 	case fieldCopy:
-		op.Copy = d.nameField(field)
+		op.Copy = d.nonEmptyField(field)
 	default:
 		d.messageField(&op.Message, field)
 	}
@@ -163,13 +163,13 @@ func (d *decoder) messageField(m *message.Message, field fieldSet) {
 	case fieldHeaders:
 		m.Headers = d.headers()
 	case fieldContentType:
-		m.ContentType = d.nameField(field)
+		m.ContentType = d.nonEmptyField(field)
 	case fieldMessageID:
-		m.ID = d.nameField(field)
+		m.ID = d.nonEmptyField(field)
 	case fieldCorrelationID:
-		m.CorrelationID = d.nameField(field)
+		m.CorrelationID = d.nonEmptyField(field)
 	case fieldReplyTo:
-		m.ReplyTo = d.nameField(field)
+		m.ReplyTo = d.nonEmptyField(field)
 	case fieldPriority:
 		m.Priority, m.HasPriority = d.intField(field, priorityRange), true
 	case fieldTTL:

@@ -88,7 +88,7 @@ type object struct {
 	given fieldSet
 }
 
-// field reads a member's name. It returns the empty set if there is no value left to read.
+// field reads a member's name. It returns the empty set after an error, or for a null, which it skips.
 func (s *scanner) field(o *object) fieldSet {
 	name := s.text()
 	field := o.allowed.find(name)
@@ -111,7 +111,7 @@ func (s *scanner) field(o *object) fieldSet {
 	return field
 }
 
-// mustBe fails for a value of the wrong type, unless it is no value at all.
+// mustBe fails for a value of the wrong type. It reads the value first, so that a syntax error is reported as one.
 func (s *scanner) mustBe(field fieldSet, want string) {
 	s.value()
 	s.fail(invalid("field %v must be %s", field, want))
@@ -125,8 +125,8 @@ func (s *scanner) textField(field fieldSet) []byte {
 	return s.text()
 }
 
-// nameField refuses an empty string, which is what an unset variable leaves.
-func (s *scanner) nameField(field fieldSet) string {
+// nonEmptyField refuses an empty string, which is what an unset variable leaves.
+func (s *scanner) nonEmptyField(field fieldSet) string {
 	text := s.textField(field)
 	if len(text) == 0 {
 		s.fail(invalid("field %v is empty; give it a value or leave it out", field))

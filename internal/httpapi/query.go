@@ -9,10 +9,10 @@ import (
 	"unicode/utf8"
 )
 
-// mostParameters is how many the route with the most takes.
+// mostParameters is the largest number of query parameters that any route takes.
 const mostParameters = 6
 
-// query is a request's query. Unlike url.Values it drops nothing silently: a lost `transaction` would send at once.
+// query is a request's query. Unlike url.Values it drops nothing silently: without its `transaction`, a send would take effect at once.
 // A getter that fails keeps the first error in err, so a handler reads all its parameters and checks once.
 type query struct {
 	names  []string
@@ -58,7 +58,7 @@ func (q *query) add(pair string) error {
 	if !utf8.ValidString(value) {
 		return invalid("query parameter %q is not valid UTF-8", name)
 	}
-	// A copy, or a kept id would keep the whole request line.
+	// Copied, so that a stored id does not keep the whole request line in memory.
 	q.values[index] = strings.Clone(value)
 	return nil
 }

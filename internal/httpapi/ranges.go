@@ -18,7 +18,7 @@ var (
 	priorityRange = intRange{0, 9}
 	moveRange     = intRange{1, 100_000}
 	countRange    = intRange{0, math.MaxInt32}
-	// The core takes a TTL of 0 for none, so only this layer can refuse it.
+	// Below this package a TTL of 0 means "no TTL", so ttl=0 must be refused here.
 	ttlRange = durationRange{time.Second, 365 * 24 * time.Hour}
 )
 

@@ -44,7 +44,7 @@ func levelOf(status int, problem *failure.Error) slog.Level {
 	return slog.LevelDebug
 }
 
-func (l *requestLog) write(r *http.Request, e *exchange, labels requestLabels, took time.Duration) {
+func (l *requestLog) write(r *http.Request, e *requestInfo, labels requestLabels, took time.Duration) {
 	ctx, problem := r.Context(), e.writer.problem
 	level := levelOf(labels.status, problem)
 	if !l.logger.Enabled(ctx, level) {
@@ -56,7 +56,7 @@ func (l *requestLog) write(r *http.Request, e *exchange, labels requestLabels, t
 	}
 	// Whoever asks for debug wants every line, and an unknown outcome or a defect is always worth one.
 	if !l.logger.Enabled(ctx, slog.LevelDebug) && problem.Code != failure.OutcomeUnknown && problem.Code != failure.Internal {
-		skipped, allowed := l.ration()
+		skipped, allowed := l.allowLine()
 		if !allowed {
 			return
 		}
@@ -69,7 +69,7 @@ func (l *requestLog) write(r *http.Request, e *exchange, labels requestLabels, t
 	}
 	for _, name := range loggedParameters {
 		if value := chi.URLParam(r, name); value != "" {
-			attrs = append(attrs, slog.String(name, clip(value)))
+			attrs = append(attrs, slog.String(name, truncateName(value)))
 		}
 	}
 	if e.span.IsValid() {
@@ -85,8 +85,8 @@ func (l *requestLog) write(r *http.Request, e *exchange, labels requestLabels, t
 	l.logger.LogAttrs(ctx, level, "request", attrs...)
 }
 
-// ration reports whether a line may be written now, and how many were left out since the last.
-func (l *requestLog) ration() (skipped int, allowed bool) {
+// allowLine reports whether a line may be written now, and how many were left out since the last.
+func (l *requestLog) allowLine() (skipped int, allowed bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if now := time.Now().Unix(); now != l.second {
@@ -101,4 +101,4 @@ func (l *requestLog) ration() (skipped int, allowed bool) {
 	return skipped, true
 }
 
-func clip(name string) string { return name[:min(len(name), maxNameBytes)] }
+func truncateName(name string) string { return name[:min(len(name), maxNameBytes)] }

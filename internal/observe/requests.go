@@ -38,39 +38,39 @@ func NewRequests(metrics *Metrics, tracer *Tracer, logger *slog.Logger) *Request
 	return &Requests{metrics: metrics, tracer: tracer, log: &requestLog{logger: logger}, idPrefix: strings.ToLower(rand.Text()[:8]) + "-"}
 }
 
-// exchange is all that is kept about one request, in one allocation.
-type exchange struct {
+// requestInfo is all that is kept about one request, in one allocation.
+type requestInfo struct {
 	writer  recorder
-	context exchangeContext
+	context requestContext
 	id      [1]string // as a header's values
 	caller  string
 	span    trace.SpanContext
-	// stamp is the trace headers for its messages, made on first use.
-	stamp []message.Header
+	// traceHeaders is the trace headers for its messages, made on first use.
+	traceHeaders []message.Header
 }
 
-type exchangeKey struct{}
+type requestInfoKey struct{}
 
-type exchangeContext struct {
+type requestContext struct {
 	context.Context
-	exchange *exchange
+	requestInfo *requestInfo
 }
 
-func (c *exchangeContext) Value(key any) any {
-	if key == (exchangeKey{}) {
-		return c.exchange
+func (c *requestContext) Value(key any) any {
+	if key == (requestInfoKey{}) {
+		return c.requestInfo
 	}
 	return c.Context.Value(key)
 }
 
-func exchangeOf(ctx context.Context) *exchange {
-	e, _ := ctx.Value(exchangeKey{}).(*exchange)
+func requestInfoOf(ctx context.Context) *requestInfo {
+	e, _ := ctx.Value(requestInfoKey{}).(*requestInfo)
 	return e
 }
 
 // NoteCaller names the caller in the request's log line.
 func NoteCaller(ctx context.Context, name string) {
-	if e := exchangeOf(ctx); e != nil {
+	if e := requestInfoOf(ctx); e != nil {
 		e.caller = name
 	}
 }
@@ -79,8 +79,8 @@ func NoteCaller(ctx context.Context, name string) {
 func (o *Requests) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		start := time.Now()
-		e := &exchange{writer: recorder{ResponseWriter: w}, id: [1]string{o.requestID(r)}, span: remoteSpan(r)}
-		e.context = exchangeContext{Context: r.Context(), exchange: e}
+		e := &requestInfo{writer: recorder{ResponseWriter: w}, id: [1]string{o.requestID(r)}, span: remoteSpan(r)}
+		e.context = requestContext{Context: r.Context(), requestInfo: e}
 		w.Header()[requestIDHeader] = e.id[:]
 		var span trace.Span
 		if o.tracer != nil && strings.HasPrefix(r.URL.Path, "/v1/") {

@@ -79,7 +79,7 @@ func remoteSpan(r *http.Request) trace.SpanContext {
 	return trace.SpanContextFromContext(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
 }
 
-func (t *Tracer) start(ctx context.Context, e *exchange) trace.Span {
+func (t *Tracer) start(ctx context.Context, e *requestInfo) trace.Span {
 	_, span := t.tracer.Start(trace.ContextWithRemoteSpanContext(ctx, e.span), "HTTP", trace.WithSpanKind(trace.SpanKindServer))
 	// A span that nobody records is not worth a header on every message.
 	if span.IsRecording() {
@@ -88,7 +88,7 @@ func (t *Tracer) start(ctx context.Context, e *exchange) trace.Span {
 	return span
 }
 
-func endSpan(span trace.Span, r *http.Request, e *exchange, labels requestLabels) {
+func endSpan(span trace.Span, r *http.Request, e *requestInfo, labels requestLabels) {
 	defer span.End()
 	if !span.IsRecording() {
 		return
@@ -97,7 +97,7 @@ func endSpan(span trace.Span, r *http.Request, e *exchange, labels requestLabels
 	span.SetAttributes(attribute.String("http.request.method", labels.method), attribute.String("http.route", labels.route),
 		attribute.Int("http.response.status_code", labels.status), attribute.String("stompgate.request_id", e.id[0]))
 	if name := chi.URLParam(r, "queue") + chi.URLParam(r, "topic"); name != "" {
-		span.SetAttributes(attribute.String("messaging.destination.name", clip(name)))
+		span.SetAttributes(attribute.String("messaging.destination.name", truncateName(name)))
 	}
 	if problem := e.writer.problem; problem != nil {
 		span.SetAttributes(attribute.String("stompgate.problem", string(problem.Code)))
@@ -110,19 +110,19 @@ func endSpan(span trace.Span, r *http.Request, e *exchange, labels requestLabels
 // Stamp gives a message its request's trace context, unless it has its own.
 // Tracing never makes a send fail, so headers that would pass the limits are left out.
 func Stamp(ctx context.Context, m *message.Message, maxHeaders, maxHeaderBytes int) {
-	e := exchangeOf(ctx)
+	e := requestInfoOf(ctx)
 	if e == nil || !e.span.IsValid() || slices.ContainsFunc(m.Headers, isTraceHeader) {
 		return
 	}
-	if e.stamp == nil {
+	if e.traceHeaders == nil {
 		carrier := propagation.MapCarrier{}
 		propagation.TraceContext{}.Inject(trace.ContextWithSpanContext(ctx, e.span), carrier)
-		e.stamp = []message.Header{{Name: traceparentHeader, Value: carrier[traceparentHeader]}}
+		e.traceHeaders = []message.Header{{Name: traceparentHeader, Value: carrier[traceparentHeader]}}
 		if state := carrier[tracestateHeader]; state != "" && len(state) <= maxTracestateBytes {
-			e.stamp = append(e.stamp, message.Header{Name: tracestateHeader, Value: state})
+			e.traceHeaders = append(e.traceHeaders, message.Header{Name: tracestateHeader, Value: state})
 		}
 	}
-	for _, header := range e.stamp {
+	for _, header := range e.traceHeaders {
 		if len(m.Headers) >= maxHeaders || len(header.Name)+len(header.Value) > maxHeaderBytes {
 			return
 		}
