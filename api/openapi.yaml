@@ -660,7 +660,7 @@ components:
     Ttl:
       name: ttl
       in: query
-      description: How long the broker keeps the message, counted from the commit, such as `5m`; at least 1s.
+      description: How long the broker keeps the message, counted from the commit, such as `5m`; at least 1s and at most 8760h.
       schema: {type: string}
     IdempotencyKey:
       name: Idempotency-Key

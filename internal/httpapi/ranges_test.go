@@ -57,6 +57,7 @@ func TestRangesAreTheSpecs(t *testing.T) {
 		"a move's max":        {moveRange, rangeOf(specParameter(t, spec, "move", "max").Schema)},
 		"operation_count":     {countRange, rangeOf(schemas["CommitRequest"].Value.Properties["operation_count"])},
 		"the shortest ttl":    {ttlRange.least, durationIn(t, parameters["Ttl"].Value.Description, "at least ")},
+		"the longest ttl":     {ttlRange.most, durationIn(t, parameters["Ttl"].Value.Description, "at most ")},
 		"Idempotency-Key":     {uint64(longestKey), *parameters["IdempotencyKey"].Value.Schema.Value.MaxLength},
 	} {
 		if pair.code != pair.spec {
