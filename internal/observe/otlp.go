@@ -1,12 +1,15 @@
 package observe
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
+	"regexp"
 	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
@@ -21,7 +24,7 @@ const (
 // exporter is OpenTelemetry's OTLP/HTTP exporter, with its failures in the gateway's log.
 type exporter struct {
 	sdktrace.SpanExporter
-	url    *url.URL
+	url    string
 	client *http.Client
 	logger *slog.Logger
 	// failing needs no lock: the batcher exports one batch at a time.
@@ -36,7 +39,7 @@ func newExporter(ctx context.Context, endpoint string, logger *slog.Logger) (*ex
 	if u.Path == "" || u.Path == "/" {
 		u.Path = "/v1/traces"
 	}
-	e := &exporter{url: u, logger: logger, client: &http.Client{Timeout: exportTimeout, Transport: &http.Transport{Proxy: http.ProxyFromEnvironment}}}
+	e := &exporter{url: u.String(), logger: logger, client: &http.Client{Timeout: exportTimeout, Transport: &http.Transport{Proxy: http.ProxyFromEnvironment}}}
 	e.SpanExporter, err = otlptracehttp.New(ctx,
 		otlptracehttp.WithEndpointURL(u.Scheme+"://"+u.Host), otlptracehttp.WithHTTPClient(&http.Client{Transport: e}),
 		otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: false}), otlptracehttp.WithMaxResponseSize(maxAnswerBytes),
@@ -49,9 +52,17 @@ func newExporter(ctx context.Context, endpoint string, logger *slog.Logger) (*ex
 // RoundTrip posts to the whole URL. Its login, path and query may hold a secret, so the library is told only the host:
 // it would drop the login and the query, and quote the path and the collector's answer in its errors.
 func (e *exporter) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.URL = e.url
-	response, err := e.client.Do(r)
+	defer r.Body.Close()
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return nil, err
+	}
+	post, err := http.NewRequestWithContext(r.Context(), r.Method, e.url, bytes.NewReader(hexID.ReplaceAllFunc(body, lowerAfterName)))
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	post.Header = r.Header.Clone()
+	response, err := e.client.Do(post)
 	if err != nil {
 		return nil, errors.Unwrap(err) // a *url.Error, which quotes the URL
 	}
@@ -61,6 +72,11 @@ func (e *exporter) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	return response, nil
 }
+
+// hexID finds trace and span ids. The library writes them in upper case; traceparent and our log have them in lower.
+var hexID = regexp.MustCompile(`Id":\s*"[0-9A-F]+"`)
+
+func lowerAfterName(id []byte) []byte { return append([]byte("Id"), bytes.ToLower(id[len("Id"):])...) }
 
 // ExportSpans logs a failure itself, once for each outage: the SDK would print every one, outside our log.
 func (e *exporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
