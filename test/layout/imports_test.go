@@ -19,6 +19,7 @@ var layers = [][]string{
 	{"session", "driver/stompdriver", "membroker"},
 	{"driver", "stomp", "tlsconfig"},
 	{"message", "failure", "quota", "ttlmap", "ids", "smallfile"},
+	{"bom"},
 }
 
 // importedOnlyBy keeps a protocol from showing above its driver.
