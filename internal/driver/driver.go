@@ -3,6 +3,7 @@ package driver
 
 import (
 	"context"
+	"hash/maphash"
 	"time"
 
 	"stompgate/internal/message"
@@ -57,12 +58,9 @@ type Demand struct {
 	Ceiling int
 }
 
-// HeadBytes is how much of a body may be read before room is reserved for it.
-const HeadBytes = 256 << 10
-
 // Receiver takes what a Consumer gets. Its methods must not block.
 type Receiver interface {
-	// Reserve asks for room for more of the message that is arriving. It is called on Arrived's goroutine.
+	// Reserve asks for room for more of a long message that is arriving. It is called on Arrived's goroutine.
 	Reserve(bytes int) bool
 	Arrived(*Incoming)
 	// Stalled says that the broker refused to send more. What it has sent can still be settled.
@@ -107,10 +105,27 @@ type Incoming struct {
 	EarlierDeliveries int
 	// Identity is the same on each delivery of this message, or "" if the broker offers nothing of the kind.
 	Identity string
-	// Truncated is set when Reserve said no. The body then has only its first HeadBytes or so.
-	Truncated bool
+	// Dropped is set in place of the body if Reserve said no. It is from NewDigest, and has been given the whole body.
+	Dropped *maphash.Hash
 	// New is set when the broker vouches that it never delivered the message before.
 	New bool
+}
+
+var digestSeed = maphash.MakeSeed()
+
+// NewDigest starts a hash that tells one body from another.
+func NewDigest() *maphash.Hash {
+	digest := &maphash.Hash{}
+	digest.SetSeed(digestSeed)
+	return digest
+}
+
+// Digest is the same for equal bodies, whether they were kept or dropped.
+func (in *Incoming) Digest() uint64 {
+	if in.Dropped != nil {
+		return in.Dropped.Sum64()
+	}
+	return maphash.Bytes(digestSeed, in.Message.Body)
 }
 
 // Token settles one Incoming, on the Consumer that it came from. Only its driver looks inside.

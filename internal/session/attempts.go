@@ -42,8 +42,7 @@ func (t *attemptTable) key(from message.Source, h *held) uint64 {
 		id   string
 		body uint64
 	}
-	head := h.Message.Body[:min(len(h.Message.Body), driver.HeadBytes)] // all there is of one that found no room
-	return maphash.Comparable(t.seed, identity{from, h.Identity, maphash.Bytes(t.seed, head)})
+	return maphash.Comparable(t.seed, identity{from, h.Identity, h.Digest()})
 }
 
 // recall moves what is known of a message that has just arrived out of the table and into it.

@@ -109,7 +109,7 @@ func (sess *session) Arrived(in *driver.Incoming) {
 	s.largest = max(s.largest, h.size)
 	// The socket is always read, or receipts would wait behind messages. So what does not fit is dropped,
 	// with all that follows, and the session retires, which makes the broker deliver them again.
-	if sess.overflowed || in.Truncated || !m.cfg.HeldBytes.TakeUnlessFull(s.key.caller, h.size) {
+	if sess.overflowed || in.Dropped != nil || !m.cfg.HeldBytes.TakeUnlessFull(s.key.caller, h.size) {
 		m.attempts.gaveBack(s.key.from, h, driver.Traits{CountsDeliveries: true})
 		sess.overflowed = true
 	} else {

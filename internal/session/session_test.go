@@ -285,7 +285,7 @@ func TestOnlyOneArrivingMessageMayOverfillThePool(t *testing.T) {
 			t.Error("the message that filled the pool must go on, and the other must not")
 		}
 		a.Ended(errors.New("cut"))
-		b.Arrived(&driver.Incoming{Truncated: true})
+		b.Arrived(&driver.Incoming{Dropped: driver.NewDigest()})
 		if r.held.Used() != 0 {
 			t.Errorf("%d bytes are still reserved", r.held.Used())
 		}

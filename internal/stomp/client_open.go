@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -28,8 +29,8 @@ type Options struct {
 
 	// The callbacks run on the goroutine that reads the socket, so they must not block.
 
-	// Admit is the Reader's.
-	Admit     func(f *Frame, bytes int) bool
+	// Divert is the Reader's.
+	Divert    func(f *Frame, bytes int) io.Writer
 	OnMessage func(*Frame)
 	// OnClose runs once, after the last OnMessage, and only if Open succeeded.
 	OnClose func(cause error)
@@ -56,7 +57,7 @@ func Open(ctx context.Context, conn net.Conn, opts Options) (*Client, error) {
 		writeAtOnce: writeAtOnceFunc(conn),
 	}
 	reader := NewReader(timedReader{c}, cmp.Or(opts.Limits, defaultLimits))
-	reader.Lenient, reader.Admit = true, opts.Admit
+	reader.Lenient, reader.Divert = true, opts.Divert
 
 	stop := context.AfterFunc(ctx, func() { _ = rawConn(conn).Close() })
 	beatEvery, err := c.handshake(reader)

@@ -36,8 +36,8 @@ type Reader struct {
 	// Lenient accepts what real brokers send, since refusing one message would block its queue: \r is decoded on 1.1
 	// too, unknown escapes stay literal, NUL and invalid UTF-8 pass, and a header with no name is skipped.
 	Lenient bool
-	// Admit, if set, is asked before more of a long body is kept. After false, the rest of it is skipped.
-	Admit func(f *Frame, bytes int) bool
+	// Divert, if set, is asked before more of a long body is kept. If it returns a writer, the body goes there instead.
+	Divert func(f *Frame, bytes int) io.Writer
 
 	in      *bufio.Reader
 	limits  Limits
@@ -264,34 +264,34 @@ func (r *Reader) readCountedBody(f *Frame, length string) ([]byte, error) {
 	if err != nil || size > r.limits.MaxBodyBytes {
 		return nil, r.errBodyBytes()
 	}
-	keep := size
-	if size > firstBodyBytes && r.Admit != nil && !r.Admit(f, size) {
-		keep = firstBodyBytes
+	if elsewhere := r.divert(f, size, size); elsewhere != nil {
+		if _, err := io.CopyN(elsewhere, r.in, int64(size)); err != nil {
+			return nil, err
+		}
+		size = 0
 	}
 	var body []byte
-	for len(body) < keep {
-		grown := make([]byte, min(keep, max(firstBodyBytes, 4*len(body))))
+	for len(body) < size {
+		grown := make([]byte, min(size, max(firstBodyBytes, 4*len(body))))
 		if _, err := io.ReadFull(r.in, grown[copy(grown, body):]); err != nil {
 			return nil, err
 		}
 		body = grown
-	}
-	if _, err := r.in.Discard(size - keep); err != nil {
-		return nil, err
 	}
 	end, err := r.in.ReadByte()
 	if err != nil {
 		return nil, err
 	}
 	if end != 0 {
-		return nil, fmt.Errorf("%w: no NUL after the %d bytes of content-length", ErrMalformed, size)
+		return nil, fmt.Errorf("%w: no NUL after the %d bytes of content-length", ErrMalformed, parsed)
 	}
 	return body, nil
 }
 
 func (r *Reader) readBodyToNUL(f *Frame) ([]byte, error) {
 	var body []byte
-	for size, keep := 0, true; ; {
+	var elsewhere io.Writer
+	for size := 0; ; {
 		chunk, err := r.in.ReadSlice(0)
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, err
@@ -300,13 +300,24 @@ func (r *Reader) readBodyToNUL(f *Frame) ([]byte, error) {
 		if size += len(chunk); size > r.limits.MaxBodyBytes {
 			return nil, r.errBodyBytes()
 		}
-		if keep = keep && (len(body) < firstBodyBytes || r.Admit == nil || r.Admit(f, len(chunk))); keep {
-			body = append(body, chunk...)
+		if body = append(body, chunk...); elsewhere == nil {
+			elsewhere = r.divert(f, size, len(chunk))
+		}
+		if elsewhere != nil {
+			_, _ = elsewhere.Write(body) // the frame is read to its end in any case
+			body = nil
 		}
 		if err == nil {
 			return body, nil
 		}
 	}
+}
+
+func (r *Reader) divert(f *Frame, size, more int) io.Writer {
+	if size <= firstBodyBytes || r.Divert == nil {
+		return nil
+	}
+	return r.Divert(f, more)
 }
 
 func (r *Reader) errBodyBytes() error {

@@ -3,6 +3,8 @@ package stompdriver
 import (
 	"cmp"
 	"context"
+	"hash/maphash"
+	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -60,17 +62,20 @@ func (b *Broker) Open(ctx context.Context, caller message.Caller, source message
 	d := known.dialect
 	// The reader may run before the consumer is whole, but nothing is subscribed until it is published here.
 	var opened atomic.Pointer[consumer]
-	var truncated bool // of the frame that is being read
+	var dropped *maphash.Hash // of the body that is being read, if it found no room
 	conn, how, err := d.openConsumer(ctx, source, dialRequest{
 		caller: caller,
-		reserve: func(bytes int) bool {
-			truncated = !receiver.Reserve(bytes)
-			return !truncated
+		divert: func(bytes int) io.Writer {
+			if receiver.Reserve(bytes) {
+				return nil
+			}
+			dropped = driver.NewDigest()
+			return dropped
 		},
 		onMessage: func(f *stomp.Frame) {
 			if c := opened.Load(); c != nil {
 				in := readMessage(d, f, c.conn.Version())
-				in.Truncated, truncated = truncated, false
+				in.Dropped, dropped = dropped, nil
 				receiver.Arrived(in)
 			}
 		},

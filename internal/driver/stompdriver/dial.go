@@ -59,8 +59,8 @@ func (c *conn) exchange(ctx context.Context, frames ...*stomp.Frame) error {
 type dialRequest struct {
 	caller  message.Caller
 	headers stomp.Headers
-	// reserve is asked for room for a long message. Without it, only the start of one is read.
-	reserve   func(bytes int) bool
+	// divert is the Reader's, for messages. Without it, and for other frames, a long body is discarded.
+	divert    func(bytes int) io.Writer
 	onMessage func(*stomp.Frame)
 	// onClose is called only for a connection that dial returns.
 	onClose func(error)
@@ -212,8 +212,11 @@ func (b *Broker) open(ctx context.Context, e *Endpoint, login message.Login, req
 		Host: e.Host, Login: login.User, Passcode: login.Password,
 		Headers:   slices.Clip(req.headers),
 		HeartBeat: b.cfg.HeartBeat, WriteTimeout: b.cfg.CommitTimeout,
-		Admit: func(f *stomp.Frame, bytes int) bool {
-			return f.Command == stomp.Message && req.reserve != nil && req.reserve(bytes)
+		Divert: func(f *stomp.Frame, bytes int) io.Writer {
+			if f.Command != stomp.Message || req.divert == nil {
+				return io.Discard
+			}
+			return req.divert(bytes)
 		},
 		OnMessage: req.onMessage,
 		OnClose: func(cause error) {

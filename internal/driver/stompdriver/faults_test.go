@@ -1,7 +1,6 @@
 package stompdriver
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"net"
@@ -187,11 +186,11 @@ func TestLongBodyIsKeptOnlyIfThereIsRoom(t *testing.T) {
 				t.Fatal(err)
 			}
 			whole, cut, short := got.arrived[0], got.arrived[1], got.arrived[2]
-			if whole.Truncated || string(whole.Message.Body) != body || short.Truncated || string(short.Message.Body) != "short" {
+			if whole.Dropped != nil || string(whole.Message.Body) != body || short.Dropped != nil || string(short.Message.Body) != "short" {
 				t.Error("a message for which there was room is not whole")
 			}
-			if n := len(cut.Message.Body); !cut.Truncated || n > 3*driver.HeadBytes || !bytes.HasPrefix(cut.Message.Body, []byte(body[:driver.HeadBytes])) {
-				t.Errorf("of one with no room, %d bytes were kept, and Truncated is %t", n, cut.Truncated)
+			if n := len(cut.Message.Body); n > 0 || cut.Digest() != whole.Digest() {
+				t.Errorf("of one with no room, %d bytes were kept, or its digest differs", n)
 			}
 		})
 	}
