@@ -5,6 +5,7 @@ package commit
 import (
 	"log/slog"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"stompgate/internal/driver"
@@ -45,7 +46,6 @@ type Plan struct {
 func (c *Committer) Commit(plan *Plan) (unsettled []string, err error) {
 	r := &run{Committer: c, plan: plan}
 	err = r.guard(r.sendThenAck)
-	r.closeDoubtfulConnections()
 	session.Thaw(plan.Owner, plan.Leases, func(l *session.Lease) session.Fate {
 		in := l.Input()
 		switch {
@@ -53,7 +53,7 @@ func (c *Committer) Commit(plan *Plan) (unsettled []string, err error) {
 			return session.InDoubt
 		case err != nil:
 			return session.StillOwned
-		case in.Acks && r.failures[in.On] != nil:
+		case in.Acks && slices.Contains(r.failed, in.On):
 			unsettled = append(unsettled, l.ID())
 			return session.Released
 		case r.givesBack(in):
@@ -100,6 +100,9 @@ func (r *run) guard(work func() error) (err error) {
 		if cause := recover(); cause != nil {
 			r.Logger.Error("a commit panicked", "cause", cause, "stack", string(debug.Stack()))
 			err = driver.ErrDefect
+			for _, on := range r.connections {
+				on.Close() // nobody knows what it still holds
+			}
 		}
 	}()
 	if err := r.prepare(); err != nil {

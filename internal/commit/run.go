@@ -23,8 +23,8 @@ type run struct {
 	steps, sends []driver.Step
 	connections  []session.Connection
 	acksOn       map[session.Connection][]driver.Step
-	// failures has an entry for each connection whose acks were not confirmed.
-	failures map[session.Connection]error
+	// failed are the connections whose acks were not confirmed.
+	failed []session.Connection
 }
 
 // prepare stops the clock on every lease of the plan, and turns its steps into the broker's.
@@ -129,25 +129,15 @@ func (r *run) runAsOne(abort bool) error {
 	return r.runOn(r.connections[0], work)
 }
 
-func (r *run) runOn(on session.Connection, work *driver.Work) (err error) {
-	err = driver.ErrDefect // what the deferred function finds after a panic
-	defer func() {
-		if err != nil {
-			if r.failures == nil {
-				r.failures = map[session.Connection]error{}
-			}
-			r.failures[on] = err
-		}
-	}()
-	return on.Commit(work)
-}
-
-// closeDoubtfulConnections closes those that may or may not still hold a message. Only the broker knows,
-// and closing makes it say, by delivering the message again or not.
-func (r *run) closeDoubtfulConnections() {
-	for on, err := range r.failures {
-		if driver.ProgressOf(err) == driver.OutcomeUnknown || failure.CodeOf(err) == failure.LeaseLost {
-			on.Close()
-		}
+// runOn closes a connection that may or may not still hold a message. Only the broker knows, and closing makes it
+// say, by delivering the message again or not.
+func (r *run) runOn(on session.Connection, work *driver.Work) error {
+	err := on.Commit(work)
+	if err == nil {
+		return nil
 	}
+	if r.failed = append(r.failed, on); driver.ProgressOf(err) == driver.OutcomeUnknown || failure.CodeOf(err) == failure.LeaseLost {
+		on.Close()
+	}
+	return err
 }

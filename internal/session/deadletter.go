@@ -53,7 +53,6 @@ func (l *Lease) DeadLetter() *DeadLetter {
 // which has no id and no time: if the commit fails, it expires at once and the message is offered again.
 func (sess *session) deadLetterLater(h *held, expired *pastDelivery) {
 	s := sess.source
-	h.deadLetterTried = true
 	h.lease = &Lease{source: s, session: sess, message: h, attempt: h.attempts, settlement: Settlement{Nack: true}, settling: true, follows: expired}
 	sess.busy++
 	s.pendingDeadLetters = append(s.pendingDeadLetters, h.lease)
@@ -71,7 +70,7 @@ func (s *source) startDeadLettering() {
 		if l.session != pending[0].session {
 			break
 		}
-		l.owner, batch = owner, append(batch, l)
+		l.owner, l.message.deadLetterTried, batch = owner, true, append(batch, l)
 	}
 	s.pendingDeadLetters, s.deadLettering = slices.Delete(pending, 0, len(batch)), true
 	m.spawn(func() {

@@ -95,7 +95,7 @@ func (m *Manager) Receive(ctx context.Context, caller message.Caller, req Reques
 		s.advanceAndUnlock()
 		return nil, errShuttingDown
 	}
-	if on := req.On.session; on != nil && on.source == s && !on.ended {
+	if on := req.On.session; on != nil && on.source == s && !on.ended && !on.stalled {
 		s.pinned.push(w)
 	} else {
 		s.waiters.push(w)

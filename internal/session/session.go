@@ -44,6 +44,7 @@ type session struct {
 	// overflowed is set once a message was dropped for lack of room. The broker still has it.
 	overflowed bool
 	hasLeased  bool
+	stalled    bool
 	ended      bool
 	endCause   error
 }
@@ -125,6 +126,8 @@ func (sess *session) Stalled() {
 	sess.source.mu.Lock()
 	defer sess.source.advanceAndUnlock()
 	sess.retire()
+	sess.stalled = true
+	sess.source.unpinFrom(sess)
 }
 
 // Ended implements driver.Receiver.

@@ -74,8 +74,8 @@ func newSource(m *Manager, key sourceKey) *source {
 
 // advanceAndUnlock first acts on whatever changed under the lock.
 func (s *source) advanceAndUnlock() {
+	defer s.mu.Unlock()
 	s.advance(time.Now())
-	s.mu.Unlock()
 }
 
 // advance is the one place where time passes, sessions open and close, and waiters are served.

@@ -32,7 +32,9 @@ func (m *Manager) Commit(caller message.Caller, id string, req Commit) (*Transac
 	case past != nil:
 		return past.answerCommit(&req)
 	}
-	t.awaitCommit()
+	if t.awaitCommit(); !t.ended && t.state == Unknown { // a panic cut the commit short, so it must not run again
+		m.end(t, Unknown, driver.ErrDefect.Error(), driver.ErrDefect.Cause)
+	}
 	if t.ended {
 		past = t.outcome
 		t.mu.Unlock()

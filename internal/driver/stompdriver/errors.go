@@ -3,6 +3,7 @@ package stompdriver
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -114,4 +115,12 @@ func describe(err error) string {
 		return "no answer within --commit-timeout; the broker may be short of memory, or a destination full"
 	}
 	return err.Error()
+}
+
+// catchPanic must be deferred directly, or it cannot recover.
+func (b *Broker) catchPanic(err *error) {
+	if cause := recover(); cause != nil {
+		b.cfg.Logger.Error("a commit panicked", "cause", cause, "stack", string(debug.Stack()))
+		*err = driver.ErrDefect
+	}
 }

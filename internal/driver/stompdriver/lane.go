@@ -3,13 +3,13 @@ package stompdriver
 import (
 	"context"
 	"errors"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
 
 	"stompgate/internal/driver"
 	"stompgate/internal/message"
+	"stompgate/internal/stomp"
 )
 
 const (
@@ -186,13 +186,11 @@ func (l *lane) runUntil(deadline time.Time, a *attempt) (err error) {
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 	defer func() {
-		if cause := recover(); cause != nil {
-			l.broker.cfg.Logger.Error("a commit panicked", "cause", cause, "stack", string(debug.Stack()))
-			if err = driver.ErrDefect; a.conn != nil {
-				a.conn.Fail(err)
-			}
+		if a.conn != nil && errors.Is(err, driver.ErrDefect) {
+			a.conn.Fail(stomp.ErrClosed)
 		}
 	}()
+	defer l.broker.catchPanic(&err)
 	a.conn = nil
 	return l.run(ctx, a)
 }

@@ -48,17 +48,20 @@ func (q *rabbitQueues) ensureForSending(ctx context.Context, caller message.Call
 	if _, ok := q.checked.Get(key); ok {
 		return nil
 	}
-	// A sender that joins a check waits for it no longer than --commit-timeout, which bounds the one that began it.
-	_, err, _ := q.checking.Do(queue+"\n"+caller.Name, func() (any, error) {
-		ctx, cancel := context.WithDeadline(ctx, deadline)
-		defer cancel()
-		err := whileOpening(q.checkForSending(ctx, caller, queue))
-		if err == nil {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	select {
+	case <-ctx.Done():
+		return unavailable(ctx.Err())
+	case shared := <-q.checking.DoChan(queue+"\n"+caller.Name, func() (_ any, err error) {
+		defer q.broker.catchPanic(&err)
+		if err = whileOpening(q.checkForSending(ctx, caller, queue)); err == nil {
 			q.checked.Put(queueKey{caller.Name, strings.Clone(queue)}, struct{}{}, 1)
 		}
 		return nil, err
-	})
-	return err
+	}):
+		return shared.Err
+	}
 }
 
 func (q *rabbitQueues) checkForSending(ctx context.Context, caller message.Caller, queue string) error {
