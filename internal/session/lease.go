@@ -36,14 +36,16 @@ type Lease struct {
 func (l *Lease) ID() string { return l.id }
 
 func (s *source) newLease(h *held, w *waiter, now time.Time) *Lease {
-	h.attempts++
-	h.deadLetterTried = false
+	attempt := h.attempts + 1
+	if !w.ForMove {
+		h.attempts, h.deadLetterTried = attempt, false
+	}
 	limit := now.Add(s.manager.cfg.MaxLease)
 	if deadline, limited := h.session.deadline(); limited {
 		limit = earlier(limit, deadline)
 	}
 	l := &Lease{
-		id: s.manager.cfg.IDs.Issue(ids.Delivery), source: s, session: h.session, message: h, attempt: h.attempts,
+		id: s.manager.cfg.IDs.Issue(ids.Delivery), source: s, session: h.session, message: h, attempt: attempt,
 		limit: limit, until: earlier(now.Add(w.Lease), limit), stream: w.stream,
 	}
 	h.lease = l
@@ -121,7 +123,7 @@ func (l *Lease) end(state State, lost bool) *held {
 func (l *Lease) giveBack() {
 	l.settlement = Settlement{Nack: true}
 	h := l.end(Requeued, false)
-	h.attempts--
+	h.attempts = l.attempt - 1
 	h.session.makeReady(h)
 }
 

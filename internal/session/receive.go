@@ -23,6 +23,9 @@ type Request struct {
 	// On, if set, is the connection that the deliveries must come on, for as long as it lives.
 	On Connection
 
+	// ForMove is set when no client will see the deliveries, so that they are no attempts.
+	ForMove bool
+
 	stream *Stream
 }
 
@@ -118,6 +121,9 @@ func (m *Manager) Receive(ctx context.Context, caller message.Caller, req Reques
 	if ctx.Err() != nil {
 		m.GiveBack(caller, w.deliveries)
 		return nil, nil
+	}
+	if req.ForMove && len(w.deliveries) == 0 && m.receiving.Err() != nil {
+		return nil, errShuttingDown // a move would take no deliveries for an empty queue
 	}
 	return w.deliveries, w.err
 }

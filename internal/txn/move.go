@@ -66,7 +66,7 @@ func (m *Manager) Move(ctx context.Context, caller message.Caller, req Move) (mo
 func (m *Manager) move(ctx context.Context, caller message.Caller, asked Move) (moved int, err error) {
 	began, seen := time.Now(), map[string]bool{}
 	for moved < asked.Max && ctx.Err() == nil {
-		req := session.Request{Source: message.Source{Queue: asked.From}, Max: min(moveBatch, asked.Max-moved), Lease: moveLease}
+		req := session.Request{Source: message.Source{Queue: asked.From}, Max: min(moveBatch, asked.Max-moved), Lease: moveLease, ForMove: true}
 		deliveries, err := m.sessions.Receive(ctx, caller, req)
 		if err != nil || len(deliveries) == 0 {
 			return moved, err
