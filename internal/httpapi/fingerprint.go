@@ -3,7 +3,7 @@ package httpapi
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"strconv"
+	"regexp"
 	"strings"
 
 	"stompgate/internal/failure"
@@ -12,6 +12,12 @@ import (
 )
 
 const longestKey = 255
+
+// The header's specification has the key as a quoted string (RFC 8941), and most clients leave the quotes out.
+var (
+	quotedKey  = regexp.MustCompile(`^"((?:[^"\\]|\\["\\])*)"$`)
+	keyEscapes = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+)
 
 // fingerprint tells a repeat of this request from another. The order of parameters and headers does not count,
 // nor does any header that is not part of the message. raw is the message of a raw send, or nil.
@@ -47,12 +53,11 @@ func (c *call) idempotencyKey() (string, error) {
 		return "", nil
 	}
 	key := keys[0]
+	if quoted := quotedKey.FindStringSubmatch(key); quoted != nil {
+		key = keyEscapes.Replace(quoted[1])
+	}
 	if len(keys) > 1 || key == "" || len(key) > longestKey || strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return "", failure.New(failure.InvalidHeader, "give one Idempotency-Key, of 1 to %d printable ASCII characters", longestKey)
-	}
-	// The header's specification has the key in quotes, and most clients leave them out.
-	if bare, err := strconv.Unquote(key); err == nil && key[0] == '"' && bare != "" {
-		return bare, nil
 	}
 	return key, nil
 }

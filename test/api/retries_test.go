@@ -216,9 +216,9 @@ func TestKeyIsTheSameInQuotes(t *testing.T) {
 	once(t, func(t *testing.T, on target) {
 		g := on.start(t)
 		q := newQueue()
-		for _, key := range []string{`"k"`, `k`, `"a\"b"`, `a"b`, `""`, `'k'`} {
+		for _, key := range []string{`"k"`, `k`, `"a\"b"`, `a"b`, `'k'`} {
 			g.post(q.path("messages"), "x", "Idempotency-Key", key).Want(t, http.StatusOK)
 		}
-		g.wantContents(q, "x", "x", "x", "x")
+		g.wantContents(q, "x", "x", "x")
 	})
 }
