@@ -1,6 +1,7 @@
 package membroker
 
 import (
+	"container/list"
 	"errors"
 	"fmt"
 	"slices"
@@ -86,7 +87,7 @@ func isProtocolHeader(h stomp.Header) bool {
 type entry struct {
 	message     *message
 	queue       *queue
-	prev, next  *entry
+	place       *list.Element
 	heapIndex   int
 	redelivered bool
 
@@ -98,39 +99,13 @@ type entry struct {
 	claimedBy *transaction
 }
 
-// entryList is intrusive, so an entry moves between lists, or leaves from the middle, without allocating.
-type entryList struct {
-	first, last *entry
-	length      int
-}
-
-func (l *entryList) pushFront(e *entry) { l.link(nil, e, l.first) }
-func (l *entryList) pushBack(e *entry)  { l.link(l.last, e, nil) }
-
-func (l *entryList) link(prev, e, next *entry) {
-	l.join(prev, e)
-	l.join(e, next)
-	l.length++
-}
-
-func (l *entryList) remove(e *entry) {
-	l.join(e.prev, e.next)
-	e.prev, e.next = nil, nil
-	l.length--
-}
-
-// join makes b follow a, where nil stands for either end of the list.
-func (l *entryList) join(a, b *entry) {
-	if a == nil {
-		l.first = b
-	} else {
-		a.next = b
+// entryAt is nil past either end of a list.
+func entryAt(place *list.Element) *entry {
+	if place == nil {
+		return nil
 	}
-	if b == nil {
-		l.last = a
-	} else {
-		b.prev = a
-	}
+	e, _ := place.Value.(*entry)
+	return e
 }
 
 // expiryHeap is a heap.Interface of the ready entries that have a time to live, the soonest to expire first.

@@ -51,13 +51,13 @@ func checkBooks(t *testing.T, s *Server) {
 		if key.durableName != "" {
 			stored += key.durableSize()
 			durables++
-		} else if q.ready.length == 0 {
+		} else if q.ready.Len() == 0 {
 			t.Errorf("the empty queue %s was kept", key.destination)
 		}
-		if q.entries != q.ready.length || len(q.subscribers) > 0 {
-			t.Errorf("%v has %d entries, %d ready, and %d subscribers", key, q.entries, q.ready.length, len(q.subscribers))
+		if q.entries != q.ready.Len() || len(q.subscribers) > 0 {
+			t.Errorf("%v has %d entries, %d ready, and %d subscribers", key, q.entries, q.ready.Len(), len(q.subscribers))
 		}
-		for e := q.ready.first; e != nil; e = e.next {
+		for e := entryAt(q.ready.Front()); e != nil; e = entryAt(e.place.Next()) {
 			stored += e.message.size
 			if e.message.ttl > 0 {
 				expiring++

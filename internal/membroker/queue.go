@@ -3,6 +3,7 @@ package membroker
 import (
 	"cmp"
 	"container/heap"
+	"container/list"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +18,7 @@ type queueKey struct{ destination, durableName string }
 // queue holds the messages of a /queue/ destination, or of one subscription to a topic.
 type queue struct {
 	key   queueKey
-	ready entryList
+	ready list.List
 	// entries counts the delivered ones too.
 	entries     int
 	subscribers []*subscription
@@ -54,8 +55,8 @@ func (s *Server) openQueue(key queueKey) *queue {
 // deleteQueue drops what is ready. What is delivered is dropped as it comes back.
 func (s *Server) deleteQueue(q *queue) {
 	q.deleted = true
-	for q.ready.first != nil {
-		s.discard(s.takeReady(q.ready.first))
+	for q.ready.Len() > 0 {
+		s.discard(s.takeReady(entryAt(q.ready.Front())))
 	}
 	delete(s.queues, q.key)
 	delete(s.topics[q.key.destination], q)
@@ -103,7 +104,7 @@ func (s *Server) enqueue(q *queue, m *message) {
 	s.memory.stored.used += m.size
 	q.entries++
 	e := &entry{message: m, queue: q}
-	q.ready.pushBack(e)
+	e.place = q.ready.PushBack(e)
 	s.watchExpiry(e)
 	s.dispatch(q)
 }
@@ -115,7 +116,7 @@ func (s *Server) watchExpiry(e *entry) {
 }
 
 func (s *Server) takeReady(e *entry) *entry {
-	e.queue.ready.remove(e)
+	e.queue.ready.Remove(e.place)
 	if e.message.ttl > 0 {
 		heap.Remove(&s.expiring, e.heapIndex)
 	}
@@ -142,7 +143,7 @@ func (s *Server) dropExpired() {
 // dispatch hands ready messages, in turn, to the subscribers that have room.
 func (s *Server) dispatch(q *queue) {
 	s.dropExpired()
-	for passed := 0; q.ready.first != nil && passed < len(q.subscribers); {
+	for passed := 0; q.ready.Len() > 0 && passed < len(q.subscribers); {
 		sub := q.subscribers[q.turn%len(q.subscribers)]
 		q.turn = (q.turn + 1) % len(q.subscribers)
 		if !sub.hasRoom() {
@@ -150,10 +151,10 @@ func (s *Server) dispatch(q *queue) {
 			continue
 		}
 		passed = 0
-		e := s.takeReady(q.ready.first)
+		e := s.takeReady(entryAt(q.ready.Front()))
 		s.serial++
 		e.delivery, e.subscriber = s.serial, sub
-		sub.unsettled.pushBack(e)
+		e.place = sub.unsettled.PushBack(e)
 		sub.conn.out.pushDelivery(e)
 	}
 }
@@ -171,7 +172,7 @@ func (s *Server) settle(acked, returned []*entry) {
 			s.discard(e)
 			continue
 		}
-		e.queue.ready.pushFront(e)
+		e.place = e.queue.ready.PushFront(e)
 		s.watchExpiry(e)
 	}
 	// Only now, so that no later message overtakes one that was returned.
@@ -184,7 +185,7 @@ func (s *Server) settle(acked, returned []*entry) {
 
 func (e *entry) endDelivery() {
 	sub := e.subscriber
-	sub.unsettled.remove(e)
+	sub.unsettled.Remove(e.place)
 	if !sub.ended {
 		delete(sub.conn.ackable, sub.ackKey(e.ackID))
 	}

@@ -1,6 +1,7 @@
 package membroker
 
 import (
+	"container/list"
 	"errors"
 	"fmt"
 	"math"
@@ -30,7 +31,7 @@ type subscription struct {
 	prefetch int
 	size     int64
 	// unsettled is in order of delivery.
-	unsettled entryList
+	unsettled list.List
 	ended     bool
 }
 
@@ -45,7 +46,7 @@ func (sub *subscription) ackKey(id string) ackKey {
 }
 
 func (sub *subscription) hasRoom() bool {
-	return sub.unsettled.length < sub.prefetch && sub.conn.out.acceptsDelivery()
+	return sub.unsettled.Len() < sub.prefetch && sub.conn.out.acceptsDelivery()
 }
 
 func (c *conn) subscribe(f *stomp.Frame) error {
@@ -142,7 +143,7 @@ func (c *conn) unsubscribe(f *stomp.Frame) error {
 // end stops deliveries and returns those to give back. One that a transaction has claimed waits for its outcome.
 func (sub *subscription) end() (returned []*entry) {
 	c, q, s := sub.conn, sub.queue, sub.conn.server
-	for e := sub.unsettled.first; e != nil; e = e.next {
+	for e := entryAt(sub.unsettled.Front()); e != nil; e = entryAt(e.place.Next()) {
 		delete(c.ackable, sub.ackKey(e.ackID))
 		if e.claimedBy == nil {
 			returned = append(returned, e)
@@ -174,7 +175,7 @@ func (c *conn) coveredBy(f *stomp.Frame) ([]*entry, error) {
 	}
 	covered := []*entry{named}
 	if named.subscriber.mode == ackCumulative {
-		for e := named.prev; e != nil; e = e.prev {
+		for e := entryAt(named.place.Prev()); e != nil; e = entryAt(e.place.Prev()) {
 			if e.claimedBy == nil {
 				covered = append(covered, e)
 			}
