@@ -16,6 +16,7 @@ const (
 
 // SpaceOutCollections keeps a process with a small heap from collecting it dozens of times a second. A large heap
 // is left to double as usual, and GOGC in the environment wins. It lasts as long as the process.
+// Without it, four of the benchmark's ten 32-worker rows on one queue lose a tenth or more.
 func SpaceOutCollections() {
 	if os.Getenv("GOGC") == "" {
 		adjustAfterCollection(struct{}{})
