@@ -82,7 +82,7 @@ func TestRepeatsAreAnsweredWhileClosing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "")
 		send := func(key string) (string, error) {
-			id, _, err := r.txns.Send(anyone, sendOp("out", key), keyed(key, 1))
+			id, _, err := r.txns.Send(anyone, sendOp("out", key), keyed(key))
 			return id, err
 		}
 		_, _ = send("before")
@@ -141,7 +141,7 @@ func TestMoveStopsWhenItsAcksFail(t *testing.T) {
 				return run()
 			})
 			for range 2 { // the repeat must not copy it again either
-				moved, err := r.move(5, keyed("k", 1))
+				moved, err := r.move(5, keyed("k"))
 				if r.wantCode(err, failure.OutcomeUnknown); moved != 0 {
 					t.Errorf("it claims to have moved %d", moved)
 				}
@@ -167,11 +167,11 @@ func TestRepeatOfAFailedMoveDoesOnlyWhatIsLeft(t *testing.T) {
 			}
 			return run()
 		})
-		if moved, err := r.move(100, keyed("k", 1)); err == nil || moved == 0 {
+		if moved, err := r.move(100, keyed("k")); err == nil || moved == 0 {
 			t.Fatalf("the first try moved %d, with %v", moved, err)
 		}
 		for range 2 {
-			if moved, err := r.move(100, keyed("k", 1)); err != nil || moved != 100 {
+			if moved, err := r.move(100, keyed("k")); err != nil || moved != 100 {
 				t.Fatalf("a repeat says %d, with %v", moved, err)
 			}
 		}

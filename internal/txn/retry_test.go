@@ -13,15 +13,15 @@ import (
 	"stompgate/internal/txn"
 )
 
-func keyed(key string, fingerprint byte) txn.Retry {
-	return txn.Retry{Key: key, Fingerprint: txn.Fingerprint{fingerprint}}
+func keyed(key string) txn.Retry {
+	return txn.Retry{Key: key, Fingerprint: txn.Fingerprint{1}}
 }
 
 func TestKeyedOutcomesAreNeverDroppedEarly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, "", func(cfg *txn.Config) { cfg.Keyed, cfg.HistoryBytes = quota.New(2, 0), 1 })
 		send := func(key string) (string, error) {
-			id, _, err := r.txns.Send(anyone, sendOp("q", ""), keyed(key, 1))
+			id, _, err := r.txns.Send(anyone, sendOp("q", ""), keyed(key))
 			return id, err
 		}
 		first, _ := send("a")
@@ -75,7 +75,7 @@ func TestKeyedSendIsQueuedAgainInANewTransactionOfTheSameName(t *testing.T) {
 			_, _, err := r.txns.Begin(anyone, txn.Begin{ID: "t", Timeout: time.Minute})
 			r.wantCode(err, "")
 			for range 2 {
-				_, _, err = r.txns.QueueSend(anyone, "t", sendOp("out", "n"), keyed("k", 1))
+				_, _, err = r.txns.QueueSend(anyone, "t", sendOp("out", "n"), keyed("k"))
 				r.wantCode(err, "")
 			}
 		}
@@ -134,7 +134,7 @@ func TestKeyLastsAsLongAsItsTransactionIsOpen(t *testing.T) {
 		_, _, err := r.txns.Begin(anyone, txn.Begin{ID: "t", Timeout: time.Minute})
 		r.wantCode(err, "")
 		for range 2 {
-			tx, err := r.txns.Add(anyone, "t", []txn.Operation{sendOp("out", "n")}, keyed("k", 1))
+			tx, err := r.txns.Add(anyone, "t", []txn.Operation{sendOp("out", "n")}, keyed("k"))
 			if r.wantCode(err, ""); len(tx.Operations) != 1 {
 				t.Fatalf("the transaction has %d operations", len(tx.Operations))
 			}
