@@ -39,7 +39,7 @@ func (l *link) close() {
 // pump copies frames one way. It ends with a half-close, because closing a socket that has unread bytes
 // resets it, and the peer may then lose frames that it was meant to get.
 func (l *link) pump(from, to net.Conn) {
-	out := bufio.NewWriterSize(to, 64<<10)
+	out := bufio.NewWriterSize(throttledWriter{l, to}, 64<<10)
 	in := bufio.NewReaderSize(flushingReader{from, out}, 64<<10)
 	for {
 		frame, raw, err := readFrame(in)
@@ -50,7 +50,7 @@ func (l *link) pump(from, to net.Conn) {
 			continue
 		}
 		frame.Link, frame.FromClient = l.number, from == l.client
-		if !l.pass(frame, raw, out) {
+		if !l.pass(frame, l.proxy.disguise(frame, raw), out) {
 			_ = from.Close()
 			break
 		}

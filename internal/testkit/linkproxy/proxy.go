@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -47,6 +48,9 @@ type Proxy struct {
 	listener net.Listener
 	target   string
 	running  sync.WaitGroup
+
+	bytesPerSecond atomic.Int64
+	server         atomic.Pointer[string]
 
 	mu        sync.Mutex
 	links     map[*link]struct{}

@@ -3,6 +3,7 @@ package linkproxy_test
 import (
 	"io"
 	"net"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,6 +55,35 @@ func TestWhatEachEndSeesOfATrap(t *testing.T) {
 				t.Errorf("recorded %+v, want the client's one COMMIT", got)
 			}
 		})
+	}
+}
+
+func TestThrottleSlowsAFrameAndKeepsItWhole(t *testing.T) {
+	proxy, client, broker := connect(t)
+	proxy.Throttle(100_000)
+	frame := "MESSAGE\n\n" + strings.Repeat("x", 20_000) + "\x00"
+	began := time.Now()
+	_, _ = io.WriteString(broker, frame)
+	broker.Close()
+
+	if got, err := io.ReadAll(client); string(got) != frame || err != nil {
+		t.Errorf("the client got %d bytes, %v; want %d", len(got), err, len(frame))
+	}
+	if took := time.Since(began); took < 200*time.Millisecond {
+		t.Errorf("the frame took only %s", took)
+	}
+}
+
+func TestImpersonateChangesOnlyTheBrokersName(t *testing.T) {
+	proxy, client, broker := connect(t)
+	proxy.Impersonate("Other/2")
+	const message = "MESSAGE\nserver:Real/1\n\n\x00"
+	_, _ = io.WriteString(broker, "CONNECTED\nserver:Real/1\nversion:1.2\n\n\x00"+message)
+	broker.Close()
+
+	want := "CONNECTED\nserver:Other/2\nversion:1.2\n\n\x00" + message
+	if got, err := io.ReadAll(client); string(got) != want || err != nil {
+		t.Errorf("the client got %q, %v; want %q", got, err, want)
 	}
 }
 
