@@ -748,6 +748,9 @@ components:
         Reply-To:
           description: The name of the queue for replies.
           schema: {type: string}
+        Body-Unavailable:
+          description: Present if the broker has a body that it did not deliver.
+          schema: {type: boolean}
         Omitted-Headers:
           description: How many headers HTTP cannot carry, if any. The delivery's JSON has them all.
           schema: {type: integer}
@@ -908,6 +911,9 @@ components:
         headers: {$ref: '#/components/schemas/MessageHeaders'}
         body: {type: string, description: 'The message, as `encoding` says. Left out once the delivery is settled.'}
         encoding: {$ref: '#/components/schemas/Encoding'}
+        body_unavailable:
+          type: boolean
+          description: True if the broker has a body that it did not deliver, such as a JMS MapMessage's. `body` is then empty.
       example:
         id: the-id-of-a-delivery
         message_id: order-42
@@ -1172,6 +1178,7 @@ components:
         - too_large
         - broker_refused
         - subscriptions_unsupported
+        - unsupported
         - overloaded
         - too_many_logins
         - internal

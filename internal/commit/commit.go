@@ -3,6 +3,7 @@
 package commit
 
 import (
+	"errors"
 	"log/slog"
 	"runtime/debug"
 	"slices"
@@ -44,13 +45,24 @@ type Plan struct {
 // After nil the owner holds nothing, and unsettled names the deliveries whose acks failed after the rest took
 // effect. After an error, which says how far the work got, the owner still holds the leases that go on.
 func (c *Committer) Commit(plan *Plan) (unsettled []string, err error) {
-	r := &run{Committer: c, plan: plan}
+	return (&run{Committer: c, plan: plan}).commit()
+}
+
+func (r *run) commit() (unsettled []string, err error) {
 	err = r.guard(r.sendThenAck)
-	session.Thaw(plan.Owner, plan.Leases, func(l *session.Lease) session.Fate {
+	uncarried := r.replaced[driver.Uncarried(err)]
+	session.Thaw(r.plan.Owner, r.plan.Leases, func(l *session.Lease) session.Fate {
 		in := l.Input()
 		switch {
 		case err != nil && r.atomic && in.Acks && driver.ProgressOf(err) == driver.OutcomeUnknown:
 			return session.InDoubt
+		case in.Acks && slices.Contains(r.gaveBack, in.On):
+			if err == nil {
+				unsettled = append(unsettled, l.ID())
+			}
+			return session.Lost
+		case l == uncarried && l.Replacement().Tail.Name == "":
+			return session.SetAside
 		case err != nil:
 			return session.StillOwned
 		case in.Acks && slices.Contains(r.failed, in.On):
@@ -85,11 +97,16 @@ func (c *Committer) Settle(caller message.Caller, owner *session.Owner, leases [
 	for i, l := range leases {
 		plan.Steps[i] = Step{Lease: l, Operation: failure.NoOperation}
 	}
-	unsettled, err := c.Commit(plan)
+	r := &run{Committer: c, plan: plan}
+	unsettled, err := r.commit()
+	if uncarried := r.replaced[driver.Uncarried(err)]; uncarried != nil && len(leases) > 1 { // it must not hold up the others
+		session.Release(owner, []*session.Lease{uncarried})
+		return errors.Join(err, c.Settle(caller, owner, slices.DeleteFunc(slices.Clone(leases), func(l *session.Lease) bool { return l == uncarried })))
+	}
 	if err != nil {
 		session.Release(owner, leases)
 	} else if len(unsettled) > 0 {
-		return failure.New(failure.OutcomeUnknown, "The dead letter was sent, but the broker did not confirm taking the message off its queue. It may be offered again.")
+		return failure.New(failure.OutcomeUnknown, "The copy was sent, but the broker did not confirm taking the message off its queue. It may be offered again.")
 	}
 	return err
 }

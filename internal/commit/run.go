@@ -1,11 +1,13 @@
 package commit
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"stompgate/internal/driver"
 	"stompgate/internal/failure"
+	"stompgate/internal/message"
 	"stompgate/internal/session"
 )
 
@@ -23,8 +25,10 @@ type run struct {
 	steps, sends []driver.Step
 	connections  []session.Connection
 	acksOn       map[session.Connection][]driver.Step
-	// failed are the connections whose acks were not confirmed.
-	failed []session.Connection
+	// failed are the connections whose acks were not confirmed, and gaveBack those of them that lost their messages.
+	failed, gaveBack []session.Connection
+	// replaced has the lease for each dead letter and renewal.
+	replaced map[*message.Send]*session.Lease
 }
 
 // prepare stops the clock on every lease of the plan, and turns its steps into the broker's.
@@ -49,7 +53,9 @@ func (r *run) prepare() error {
 		r.steps = make([]driver.Step, 0, len(r.plan.Steps))
 	}
 	for _, step := range r.plan.Steps {
-		r.translate(step)
+		if err := r.translate(step); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -60,22 +66,24 @@ func (r *run) involve(on session.Connection) {
 	}
 }
 
-func (r *run) translate(step Step) {
-	send := step.Send
-	if step.Lease != nil {
-		switch in := step.Lease.Input(); {
-		case in.Acks:
-			r.add(in.On, driver.Step{Kind: driver.StepAck, Token: in.Token, Operation: step.Operation})
-			send = r.deadLetter(step.Lease.DeadLetter())
-		case r.givesBack(in):
-			r.involve(in.On)
-			step.Lease.RememberAttempts() // first, since the message can be back before the commit returns
-			r.add(in.On, driver.Step{Kind: driver.StepGiveBack, Token: in.Token, Operation: step.Operation})
+func (r *run) translate(step Step) error {
+	if step.Lease == nil {
+		r.add(session.Connection{}, driver.Step{Kind: driver.StepSend, Send: step.Send, Operation: step.Operation})
+		return nil
+	}
+	switch in := step.Lease.Input(); {
+	case in.Acks:
+		ack := driver.Step{Kind: driver.StepAck, Token: in.Token, Operation: step.Operation}
+		if replacement := step.Lease.Replacement(); replacement != nil {
+			return r.replace(step, ack, replacement)
 		}
+		r.add(in.On, ack)
+	case r.givesBack(in):
+		r.involve(in.On)
+		step.Lease.RememberAttempts() // first, since the message can be back before the commit returns
+		r.add(in.On, driver.Step{Kind: driver.StepRequeue, Token: in.Token, Operation: step.Operation})
 	}
-	if send != nil {
-		r.add(session.Connection{}, driver.Step{Kind: driver.StepSend, Send: send, Operation: step.Operation})
-	}
+	return nil
 }
 
 func (r *run) add(on session.Connection, step driver.Step) {
@@ -95,7 +103,7 @@ func (r *run) add(on session.Connection, step driver.Step) {
 // givesBack is false where the broker cannot take one message back, or where that would need a second connection.
 // The session then keeps the message and leases it again.
 func (r *run) givesBack(in session.Input) bool {
-	return r.atomic && in.CanGiveBack && (len(r.connections) == 0 || r.connections[0] == in.On)
+	return r.atomic && in.CanRequeue && (len(r.connections) == 0 || r.connections[0] == in.On)
 }
 
 func (r *run) sendThenAck() error {
@@ -135,6 +143,9 @@ func (r *run) runOn(on session.Connection, work *driver.Work) error {
 	err := on.Commit(work)
 	if err == nil {
 		return nil
+	}
+	if refused, ok := errors.AsType[*driver.Error](err); ok && refused.GaveBack {
+		r.gaveBack = append(r.gaveBack, on)
 	}
 	if r.failed = append(r.failed, on); driver.ProgressOf(err) == driver.OutcomeUnknown || failure.CodeOf(err) == failure.LeaseLost {
 		on.Close()

@@ -50,18 +50,39 @@ type Driver interface {
 	DeleteSubscription(context.Context, message.Caller, message.Source) error
 }
 
-// Demand is what a Consumer's receivers want now.
+// Demand is what a Consumer's receivers want now. The zero value is nothing.
 type Demand struct {
-	// Wanted is how many more messages they wait for.
-	Wanted int
-	// Ceiling is how many more would fit in memory, or 0 if that is not known. It bounds fetching ahead.
+	// More is how many messages to ask for, beyond those that are Coming.
+	More int
+	// Ceiling is how far a Consumer whose credit is costly to add to may round that up. For Open, 0 is no bound.
 	Ceiling int
+	// Steady is set while receivers wait or keep coming, so that each message that is settled may bring the next.
+	// Without it, a Consumer that GivesBack takes no more.
+	Steady bool
+}
+
+// Supply is how a Consumer's demand stands with the broker.
+type Supply struct {
+	// Coming is how many messages the broker may send without being asked again.
+	Coming int
+	// Arrivals counts the calls of Arrived, from just before each.
+	Arrivals uint64
+	// Asking is set until the broker has confirmed the last Want, and AnsweredAt is when it last did.
+	Asking     bool
+	AnsweredAt time.Time
+	// Arriving is set while a message is partly here.
+	Arriving bool
+	// MayBeStuck is set when the credit that Open took is all in use, and none that was added has ever brought a
+	// message. Stuck is set if messages have come meanwhile, so that only a new Consumer can get more at once.
+	MayBeStuck, Stuck bool
 }
 
 // Receiver takes what a Consumer gets. Its methods must not block.
 type Receiver interface {
 	// Reserve asks for room for more of a long message that is arriving. It is called on Arrived's goroutine.
 	Reserve(bytes int) bool
+	// Unreserve says that the message will not arrive after all.
+	Unreserve()
 	Arrived(*Incoming)
 	// Stalled says that the broker refused to send more. What it has sent can still be settled.
 	Stalled()
@@ -72,8 +93,11 @@ type Receiver interface {
 // Consumer is one connection that receives from one source.
 type Consumer interface {
 	Traits() Traits
-	// Want asks for more messages, and returns how many the broker may now have unsettled here. It does not block.
-	Want(Demand) (credit int)
+	// Want, Supply and GiveBack do not block.
+	Want(Demand)
+	Supply() Supply
+	// GiveBack hands a message back to the broker, for any consumer to get. It needs the trait GivesBack.
+	GiveBack(Token)
 	// Commit runs work on this connection. Only under an Atomic guarantee may the work include sends.
 	Commit(*Work) error
 	// Close gives back whatever was not acknowledged, and waits. It can be repeated.
@@ -82,18 +106,20 @@ type Consumer interface {
 
 // Traits are what a Consumer's owner must allow for.
 type Traits struct {
-	// GivesBack is set when StepGiveBack can be used.
+	// GivesBack is set when single messages can go back. Elsewhere only Close gives back, and credit only grows.
 	GivesBack bool
+	// Requeues is set when StepRequeue can be used.
+	Requeues bool
 	// Exclusive is set when the source takes one Consumer at a time.
 	Exclusive bool
-	// CommitsSlowly is set when one Consumer cannot commit as fast as the broker can, so that more of them help.
-	CommitsSlowly bool
 	// CountsDeliveries is set when the broker may count every message that is given back.
 	CountsDeliveries bool
 	// AckBudget, if not 0, is how many bytes may be acknowledged before the Consumer should be replaced.
 	AckBudget int64
 	// HoldLimit, if not 0, is how long a message may stay unacknowledged.
 	HoldLimit time.Duration
+	// Tail is where a send must go to join this source's messages, and no other's. It is for CountsDeliveries.
+	Tail message.Destination
 }
 
 // Incoming is a message as the broker delivered it.
@@ -103,11 +129,18 @@ type Incoming struct {
 	Redelivered bool
 	// EarlierDeliveries is the broker's own count, or 0 if it keeps none.
 	EarlierDeliveries int
+	// EarlierAttempts are those of the message that this one renewed.
+	EarlierAttempts int
+	// ExpiresAt is when its time to live will surely have passed, or zero.
+	ExpiresAt time.Time
+	// Rejectable is set if the broker is known to keep the message after a StepReject.
+	Rejectable bool
 	// Identity is the same on each delivery of this message, or "" if the broker offers nothing of the kind.
 	Identity string
 	// Dropped is set in place of the body if Reserve said no. It is from NewDigest, and has been given the whole body.
-	Dropped *maphash.Hash
-	// New is set when the broker vouches that it never delivered the message before.
+	Dropped      *maphash.Hash
+	DroppedBytes int
+	// New is set when the broker vouches that it never delivered the message before, and it is no renewal.
 	New bool
 }
 
@@ -137,8 +170,10 @@ type StepKind uint8
 // The kinds of Step.
 const (
 	StepAck StepKind = iota
-	// StepGiveBack hands a message back to the broker, for any consumer to get.
-	StepGiveBack
+	// StepRequeue hands a message back to the broker as part of the work.
+	StepRequeue
+	// StepReject leaves the message to the broker's own dead-lettering, once the other steps have taken effect.
+	StepReject
 	StepSend
 )
 

@@ -23,6 +23,10 @@ const (
 type Error struct {
 	Progress Progress
 	Cause    *failure.Error
+	// Uncarried, if set, is a send that this driver cannot carry whole, whatever else is in its work.
+	Uncarried *message.Send
+	// GaveBack is set if refused work could not keep the messages that it was to settle.
+	GaveBack bool
 }
 
 // Fail makes an Error with a formatted detail.
@@ -35,7 +39,9 @@ func (e *Error) Unwrap() error { return e.Cause }
 
 // At returns a copy that blames the operation at index.
 func (e *Error) At(index int) *Error {
-	return &Error{Progress: e.Progress, Cause: failure.At(index, e.Cause)}
+	blamed := *e
+	blamed.Cause = failure.At(index, e.Cause)
+	return &blamed
 }
 
 // ProgressOf is OutcomeUnknown for an error that does not say, since only that is true whatever happened.
@@ -44,6 +50,28 @@ func ProgressOf(err error) Progress {
 		return failed.Progress
 	}
 	return OutcomeUnknown
+}
+
+// CannotCarry is the failure of work that has a send which the broker would not get whole.
+func CannotCarry(send *message.Send, format string, args ...any) *Error {
+	return &Error{Progress: Refused, Cause: failure.New(failure.Unsupported, format, args...), Uncarried: send}
+}
+
+// CheckWhole refuses to send again a message whose body never arrived.
+func CheckWhole(send *message.Send) *Error {
+	if !send.Message.BodyUnavailable {
+		return nil
+	}
+	return CannotCarry(send, "The broker did not deliver the body of message %.80q, as it does not for a JMS MapMessage, ObjectMessage or StreamMessage. "+
+		"A copy would be empty, so the message stays where it is. Read it with the broker's own client, or ack it to discard it.", send.Message.ID)
+}
+
+// Uncarried is the send that err blames for being more than the driver can carry, or nil.
+func Uncarried(err error) *message.Send {
+	if failed, ok := errors.AsType[*Error](err); ok {
+		return failed.Uncarried
+	}
+	return nil
 }
 
 // ErrDefect is the failure of work during which the gateway panicked.

@@ -74,6 +74,9 @@ const (
 	CommitInterrupted Code = "commit_interrupted"
 )
 
+// Unsupported means that this broker, as the gateway reaches it, cannot do what was asked. Nothing took effect.
+const Unsupported Code = "unsupported"
+
 // OutcomeUnknown means that any part of the work may have taken effect, but never an ack without its sends.
 const OutcomeUnknown Code = "outcome_unknown"
 

@@ -25,6 +25,7 @@ func (f *flags) check() error {
 		{"max-keyed-bytes", int64(f.MaxKeyedBytes)}, {"max-history-bytes", int64(f.MaxHistoryBytes)},
 		{"max-connections", int64(f.MaxConnections)}, {"max-held-bytes", int64(f.MaxHeldBytes)},
 		{"login-ttl", int64(f.LoginTTL)}, {"max-group-bytes", int64(f.MaxGroupBytes)},
+		{"idle-time", int64(f.IdleTime)}, {"broker-delivery-limit", int64(f.BrokerDeliveryLimit)},
 		{"max-waiting", int64(f.MaxWaiting)}, {"max-http-connections", int64(f.MaxHTTPConnections)},
 	} {
 		if limit.value <= 0 {

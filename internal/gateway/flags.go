@@ -35,15 +35,16 @@ type flags struct {
 }
 
 type brokerFlags struct {
-	Broker             []string `sep:"none" placeholder:"URL" help:"stomp://user:password@host:61613/vhost or stomp+tls://... Repeat it for failover; in the variable, put a space between URLs. Default: the embedded broker."`
-	BrokerPasswordFile string   `placeholder:"FILE" help:"File that holds the password of the user in --broker."`
-	Dialect            string   `placeholder:"NAME" help:"standard, activemq, rabbitmq or cautious. Default: chosen by what the broker calls itself."`
-	StompVersion       string   `placeholder:"VERSION" help:"Pin STOMP 1.1 or 1.2. Default: the highest that the broker offers."`
-	QueueType          string   `placeholder:"TYPE" help:"classic or quorum, for the queues that the gateway creates on RabbitMQ. Default: the broker's own."`
-	AssumeQueuesExist  bool     `help:"On RabbitMQ, send to a queue that the login may neither read nor declare. A send to a missing queue is then confirmed and dropped."`
-	MaxGroupBytes      size     `default:"48KiB" help:"Sends of several clients that share one commit on ActiveMQ, each counted with 1 KiB extra. Keep it under a quarter of any queue's memoryLimit."`
-	EmbeddedListen     string   `placeholder:"ADDRESS" help:"Let ordinary STOMP clients reach the embedded broker, with any login, at this address."`
-	EmbeddedMaxBytes   size     `default:"256MiB" help:"Bytes of messages that the embedded broker keeps."`
+	Broker              []string `sep:"none" placeholder:"URL" help:"stomp://user:password@host:61613/vhost or stomp+tls://... Repeat it for failover; in the variable, put a space between URLs. Default: the embedded broker."`
+	BrokerPasswordFile  string   `placeholder:"FILE" help:"File that holds the password of the user in --broker."`
+	Dialect             string   `placeholder:"NAME" help:"standard, activemq, rabbitmq or cautious. Default: chosen by what the broker calls itself."`
+	StompVersion        string   `placeholder:"VERSION" help:"Pin STOMP 1.1 or 1.2. Default: the highest that the broker offers."`
+	QueueType           string   `placeholder:"TYPE" help:"classic or quorum, for the queues that the gateway creates on RabbitMQ. Default: the broker's own."`
+	AssumeQueuesExist   bool     `help:"On RabbitMQ, send to a queue that the login may neither read nor declare. A send to a missing queue is then confirmed and dropped."`
+	BrokerDeliveryLimit int      `default:"20" help:"How often the broker lets a message come back before it drops it, as RabbitMQ 4 does on quorum queues. At three quarters of it, a message is renewed."`
+	MaxGroupBytes       size     `default:"48KiB" help:"Sends of several clients that share one commit on ActiveMQ, each counted with 1 KiB extra. Keep it under a quarter of any queue's memoryLimit."`
+	EmbeddedListen      string   `placeholder:"ADDRESS" help:"Let ordinary STOMP clients reach the embedded broker, with any login, at this address."`
+	EmbeddedMaxBytes    size     `default:"256MiB" help:"Bytes of messages that the embedded broker keeps."`
 }
 
 type accessFlags struct {
@@ -71,6 +72,7 @@ type tlsFlags struct {
 type timingFlags struct {
 	HeartBeat     duration `default:"10s" help:"Interval of heart-beats with the broker; 0 turns them off."`
 	CommitTimeout duration `default:"30s" help:"How long a commit waits for the broker."`
+	IdleTime      duration `default:"1s" help:"How long a message that nobody leases is held before it goes back to the broker; twice that where only closing the connection gives it back."`
 	Retention     duration `default:"15m" help:"How long outcomes and settled deliveries are remembered."`
 	ClientTimeout duration `default:"20s" help:"How long a client has to send a request's head, and to send or take each 256 KiB of a body."`
 	ShutdownGrace duration `default:"5s" help:"How long leases, transactions and requests get to finish after SIGTERM."`
@@ -90,7 +92,7 @@ type limitFlags struct {
 	MaxKeyedOutcomes   int      `default:"1000000" help:"Outcomes kept under a client's id or Idempotency-Key."`
 	MaxKeyedBytes      size     `default:"512MiB" help:"Memory for those outcomes."`
 	MaxHistoryBytes    size     `default:"32MiB" help:"Memory for other outcomes and settled deliveries. The oldest are dropped."`
-	MaxConnections     int      `default:"1000" help:"Connections to the broker."`
+	MaxConnections     int      `default:"1000" help:"Connections to the broker. A tenth, and at least two, are kept for sends."`
 	MaxHeldBytes       size     `default:"256MiB" help:"Message bytes held in all: half for those received, half for those on their way to the broker."`
 	MaxWaiting         int      `default:"10000" help:"Receives and streams that are waiting for a message."`
 	MaxHTTPConnections int      `name:"max-http-connections" default:"20000" help:"Open HTTP connections."`

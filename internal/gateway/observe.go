@@ -42,6 +42,8 @@ func (g *gateway) exposeState() {
 	m.Gauge("sessions", "Broker connections that receive.", func() int64 { return stats().Sessions })
 	m.Gauge("leases", "Deliveries that clients hold.", func() int64 { return stats().Leases })
 	m.Counter("leases_expired_total", "Leases that ended unsettled.", func() int64 { return stats().Expired })
+	m.Counter("renewals_total", "Messages sent again to keep them from the broker's delivery limit.", func() int64 { return stats().Renewed })
+	m.Gauge("messages_near_delivery_limit", "Messages held because they could not yet be renewed.", func() int64 { return stats().Unrenewed })
 	m.Counter("dead_letters_total", "Messages moved to a dead-letter queue.", func() int64 { return stats().DeadLetters })
 }
 

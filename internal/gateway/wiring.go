@@ -23,7 +23,7 @@ import (
 
 // pools are the limits that callers share.
 type pools struct {
-	connections, waiting, transactions, keyed, keyedBytes *quota.Pool
+	connections, sessions, waiting, transactions, keyed, keyedBytes *quota.Pool
 	// The two directions have a pool each, so that a backlog of one cannot stop the work that would drain it.
 	receivedBytes, outgoingBytes *quota.Pool
 }
@@ -37,6 +37,7 @@ func newPools(f *flags, metrics *observe.Metrics) pools {
 	}
 	return pools{
 		connections:   pool("broker_connections", int64(f.MaxConnections)),
+		sessions:      pool("receiving_connections", int64(max(1, f.MaxConnections-max(2, f.MaxConnections/10)))),
 		waiting:       pool("waiting_receivers", int64(f.MaxWaiting)),
 		transactions:  pool("open_transactions", int64(f.MaxTransactions)),
 		keyed:         pool("keyed_outcomes", int64(f.MaxKeyedOutcomes)),
@@ -104,7 +105,8 @@ func (g *gateway) startCore(address net.Addr) {
 		Settle: commits.Settle, IDs: issuer, MaxAttempts: f.MaxAttempts, MaxLease: time.Duration(f.MaxLease),
 		Retention: time.Duration(f.Retention), CommitTimeout: time.Duration(f.CommitTimeout),
 		MaxAnswerBytes: int64(f.MaxRequestBytes), HistoryBytes: int64(f.MaxHistoryBytes) / 2,
-		HeldBytes: g.pools.receivedBytes, Waiting: g.pools.waiting, Logger: g.logger,
+		DeliveryLimit: f.BrokerDeliveryLimit, IdleTime: time.Duration(f.IdleTime),
+		Connections: g.pools.sessions, HeldBytes: g.pools.receivedBytes, Waiting: g.pools.waiting, Logger: g.logger,
 	})
 	g.onClose(g.sessions.Close)
 	g.transactions = txn.New(g.sessions, commits, txn.Config{

@@ -88,7 +88,7 @@ func TestEncodersWriteExactlyTheDocumentedFields(t *testing.T) {
 	delivery := func(from message.Source) []byte {
 		return appendDelivery(nil, &session.Delivery{
 			ID: "d", Source: from, State: "RECEIVED", Transaction: "t", Attempt: 1, LeaseExpiresAt: at, HasBody: true,
-			Message: message.Message{ID: "m", ContentType: "a/b", CorrelationID: "c", ReplyTo: "r", HasPriority: true,
+			Message: message.Message{ID: "m", ContentType: "a/b", CorrelationID: "c", ReplyTo: "r", HasPriority: true, BodyUnavailable: true,
 				Headers: []message.Header{{Name: "a\"", Value: "\n"}, {Name: "b", Value: "\xff"}}},
 		})
 	}

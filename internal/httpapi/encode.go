@@ -33,6 +33,9 @@ func appendDelivery(b []byte, d *session.Delivery) []byte {
 		b = appendString(append(b, ':'), h.Value)
 	}
 	b = append(b, '}')
+	if m.BodyUnavailable {
+		b = append(b, `,"body_unavailable":true`...)
+	}
 	if d.HasBody {
 		b = appendBody(b, m.Body)
 	}

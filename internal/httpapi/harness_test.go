@@ -87,7 +87,8 @@ func newAPI(tb testing.TB) (*API, *link) {
 	tb.Cleanup(driver.Close)
 	commits := &commit.Committer{Driver: driver, Timeout: patience, Logger: logger}
 	sessions := session.New(driver, session.Config{
-		Settle: commits.Settle, IDs: issuer, MaxAttempts: 10, MaxLease: bounds.Lease, Retention: time.Hour, CommitTimeout: patience,
+		Settle: commits.Settle, DeliveryLimit: 20, IdleTime: time.Second, Connections: quota.New(90, 0),
+		IDs: issuer, MaxAttempts: 10, MaxLease: bounds.Lease, Retention: time.Hour, CommitTimeout: patience,
 		MaxAnswerBytes: bounds.RequestBytes, HistoryBytes: 1 << 20, HeldBytes: pool(), Waiting: pool(), Logger: logger,
 	})
 	tb.Cleanup(sessions.Close)

@@ -45,6 +45,7 @@ var problemKinds = map[failure.Code]problemKind{
 	failure.SourceDeleted:             {status: http.StatusGone},
 	failure.TooLarge:                  {status: http.StatusRequestEntityTooLarge},
 	failure.BrokerRefused:             {status: http.StatusUnprocessableEntity},
+	failure.Unsupported:               {status: http.StatusUnprocessableEntity},
 	failure.SubscriptionsUnsupported:  {status: http.StatusUnprocessableEntity},
 	failure.Overloaded:                {status: http.StatusTooManyRequests, retryable: true},
 	failure.TooManyLogins:             {status: http.StatusTooManyRequests, retryable: true},

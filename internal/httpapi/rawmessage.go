@@ -93,6 +93,9 @@ func writeMessageHeaders(header http.Header, m *message.Message) {
 	if header.Get("Content-Type") == "" {
 		header.Set("Content-Type", "application/octet-stream")
 	}
+	if m.BodyUnavailable {
+		header.Set("Body-Unavailable", "true")
+	}
 	if omitted > 0 {
 		header.Set("Omitted-Headers", strconv.Itoa(omitted))
 	}

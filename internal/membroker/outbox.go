@@ -232,6 +232,9 @@ func (item *outgoing) fill(f *stomp.Frame) {
 	if item.ack != "" {
 		f.Headers = append(f.Headers, stomp.Header{Name: "ack", Value: item.ack})
 	}
+	if m.ttl > 0 { // rounded up, so that it has expired by then
+		f.Headers = append(f.Headers, stomp.Header{Name: "expires", Value: strconv.FormatInt(m.expires.UnixMilli()+1, 10)})
+	}
 	f.Headers = append(f.Headers, m.headers...)
 	f.Body = m.body
 }

@@ -172,7 +172,7 @@ func (s *Server) settle(acked, returned []*entry) {
 			s.discard(e)
 			continue
 		}
-		e.place = e.queue.ready.PushFront(e)
+		e.queue.putBack(e)
 		s.watchExpiry(e)
 	}
 	// Only now, so that no later message overtakes one that was returned.
@@ -181,6 +181,17 @@ func (s *Server) settle(acked, returned []*entry) {
 			s.dispatch(e.queue)
 		}
 	}
+}
+
+// putBack keeps the first order among entries that are returned one at a time.
+func (q *queue) putBack(e *entry) {
+	for place := q.ready.Front(); place != nil; place = place.Next() {
+		if entryAt(place).message.serial > e.message.serial {
+			e.place = q.ready.InsertBefore(e, place)
+			return
+		}
+	}
+	e.place = q.ready.PushBack(e)
 }
 
 func (e *entry) endDelivery() {

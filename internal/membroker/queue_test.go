@@ -2,6 +2,7 @@ package membroker
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -19,7 +20,7 @@ func TestMessageKeepsItsBodyAndUserHeaders(t *testing.T) {
 
 		id := got.Get("message-id")
 		want := frame("", "destination:/queue/a,b/*", "message-id:"+id, "subscription:s", "redelivered:false",
-			"priority:7", "odd:a:b\\c\né", "empty:", "content-length:4").Headers
+			"expires:"+strconv.FormatInt(time.Now().UnixMilli()+60_001, 10), "priority:7", "odd:a:b\\c\né", "empty:", "content-length:4").Headers
 		if id == "" || id == "forged" || !slices.Equal(got, want) {
 			t.Errorf("headers are %q, want %q", got, want)
 		}

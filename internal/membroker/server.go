@@ -4,9 +4,10 @@
 // and the end of a connection put unacknowledged messages back at the front of their queue. Beyond the specification:
 //
 //   - SEND takes expiration, a time to live in milliseconds from the commit.
-//   - MESSAGE has redelivered, and a message-id that redelivery keeps.
+//   - MESSAGE has redelivered, a message-id that redelivery keeps, and with a time to live, expires in Unix milliseconds.
 //   - SUBSCRIBE takes prefetch-count, the most unacknowledged messages. 0 delivers nothing; absent is no limit.
 //   - SUBSCRIBE to a topic takes subscription-name, for a durable subscription that consumers share like a queue.
+//   - UNSUBSCRIBE takes pause:true, which only stops the deliveries. Those that were made can still be settled.
 //   - UNSUBSCRIBE takes delete-subscription:true, which deletes that with its backlog. Its consumers on other
 //     connections get an ERROR with source-deleted:true.
 //   - CONNECT takes keep-open-on-refusal:true. Work refused for lack of memory then gets an ERROR with

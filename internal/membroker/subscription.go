@@ -123,6 +123,9 @@ func (c *conn) unsubscribe(f *stomp.Frame) error {
 	switch {
 	case sub == nil:
 		return fmt.Errorf("there is no subscription %.100q on this connection", id)
+	case f.Headers.Get("pause") == "true":
+		sub.prefetch = 0
+		return nil
 	case f.Headers.Get("delete-subscription") != "true":
 		c.server.settle(nil, sub.end())
 		return nil

@@ -22,6 +22,10 @@ type Message struct {
 	TTL     time.Duration
 	Headers []Header
 	Body    []byte
+	// BodyUnavailable is set if the broker has a body that it did not deliver.
+	BodyUnavailable bool
+	// Native is what the driver that received the message needs to send it again as it was. Only it looks inside.
+	Native any
 }
 
 // Size estimates the memory that holding the message takes.
@@ -61,6 +65,9 @@ func (d Destination) String() string {
 type Send struct {
 	To      Destination
 	Message Message
+	// Renews is set for a copy that takes the place of its original, and carries on from its Attempts.
+	Renews   bool
+	Attempts int
 }
 
 // Source is a queue, or else a named subscription to a topic.

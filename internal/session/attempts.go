@@ -14,7 +14,7 @@ const (
 	attemptsRetention = 7 * 24 * time.Hour
 )
 
-// attemptTable remembers the attempts of messages that went back to the broker. Without it a message that
+// attemptTable remembers the attempts and delays of messages that went back to the broker. Without it a message that
 // kills its worker would start afresh in each session and never be dead-lettered.
 type attemptTable struct {
 	seed  maphash.Seed
@@ -26,6 +26,7 @@ type attemptRecord struct {
 	// unleased is how many of the broker's deliveries went back without an attempt.
 	unleased        int
 	deadLetterTried bool
+	notBefore       time.Time
 }
 
 func newAttemptTable() *attemptTable {
@@ -36,36 +37,58 @@ func newAttemptTable() *attemptTable {
 }
 
 // key includes the body, for messages that have no lasting id, or that share one.
-func (t *attemptTable) key(from message.Source, h *held) uint64 {
+func (t *attemptTable) key(from message.Source, id string, h *held) uint64 {
 	type identity struct {
 		from message.Source
 		id   string
 		body uint64
 	}
-	return maphash.Comparable(t.seed, identity{from, h.Identity, h.Digest()})
-}
-
-// recall moves what is known of a message that has just arrived out of the table and into it.
-func (t *attemptTable) recall(from message.Source, h *held) *held {
-	if !h.New {
-		h.before, _ = t.table.Take(t.key(from, h))
-		h.before.used = max(h.before.used, h.EarlierDeliveries-h.before.unleased)
-		h.attempts, h.deadLetterTried = h.before.used, h.before.deadLetterTried
+	digest := h.digest
+	if !h.bodyDropped {
+		digest = h.Digest()
 	}
-	return h
+	return maphash.Comparable(t.seed, identity{from, id, digest})
 }
 
-// gaveBack notes a message that goes back with its session's end.
+// recall moves what is known of a message that has just arrived out of the table and into it. Deliveries that this
+// gateway did not give back count as attempts, but may be another's give-backs. So until the broker's limit is
+// near, they leave the message one lease here.
+func (m *Manager) recall(from message.Source, h *held) {
+	if h.New {
+		return
+	}
+	h.before, _ = m.attempts.table.Take(m.attempts.key(from, h.Identity, h))
+	h.nearLimit = h.EarlierDeliveries > 0 && 4*h.EarlierDeliveries >= 3*m.cfg.DeliveryLimit
+	elsewhere := h.EarlierAttempts + max(0, h.EarlierDeliveries-h.before.unleased)
+	if !h.nearLimit && !from.IsDeadLetterQueue() {
+		elsewhere = min(elsewhere, m.cfg.MaxAttempts-1)
+	}
+	h.before.used = max(h.before.used, elsewhere)
+	h.attempts, h.deadLetterTried, h.notBefore = h.before.used, h.before.deadLetterTried, h.before.notBefore
+}
+
+// record is what must be known of a message if it comes again.
+func (h *held) record() attemptRecord {
+	record := attemptRecord{used: h.attempts, deadLetterTried: h.deadLetterTried}
+	if now := time.Now(); h.setAside {
+		record.notBefore = now.Add(h.session.source.manager.cfg.MaxLease)
+	} else if h.notBefore.After(now) {
+		record.notBefore = h.notBefore
+	}
+	return record
+}
+
+// gaveBack notes a message that goes back to the broker.
 func (t *attemptTable) gaveBack(from message.Source, h *held, traits driver.Traits) {
-	record := attemptRecord{used: h.attempts, unleased: h.before.unleased, deadLetterTried: h.deadLetterTried}
-	if h.attempts == h.before.used && traits.CountsDeliveries {
+	record := h.record()
+	if record.unleased = h.before.unleased; h.attempts == h.before.used && (traits.CountsDeliveries || h.session.consumer == nil) {
 		record.unleased++
 	}
-	t.note(from, h, record)
+	t.note(from, h.Identity, h, record)
 }
 
-func (t *attemptTable) note(from message.Source, h *held, record attemptRecord) {
-	if key := t.key(from, h); record == (attemptRecord{}) {
+func (t *attemptTable) note(from message.Source, id string, h *held, record attemptRecord) {
+	if key := t.key(from, id, h); record == (attemptRecord{}) {
 		t.table.Take(key)
 	} else {
 		t.table.Put(key, record, 1)

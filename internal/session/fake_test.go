@@ -27,8 +27,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // broker half an hour.
 type fakeQueue struct {
 	driver.Driver
-	traits     driver.Traits
-	commitTime time.Duration
+	traits driver.Traits
 
 	mu          sync.Mutex
 	waiting     []*fakeMessage
@@ -42,6 +41,7 @@ type fakeQueue struct {
 type fakeMessage struct {
 	message.Message
 	deliveries int
+	renewal    *message.Send
 	since      time.Time
 }
 
@@ -53,6 +53,7 @@ type fakeConsumer struct {
 	wake     chan struct{}
 	closed   chan struct{}
 
+	arrivals      uint64
 	refusesCredit bool
 }
 
@@ -61,20 +62,24 @@ func (*fakeQueue) Fit(*message.Message) []string    { return nil }
 func (*fakeQueue) CheckSource(message.Source) error { return nil }
 
 func (q *fakeQueue) Publish(_ message.Caller, work *driver.Work) error {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, step := range work.Steps {
-		if q.publishErr == nil {
-			q.published = append(q.published, *step.Send)
+	var err error
+	q.change(func() {
+		if err = q.publishErr; err != nil {
+			return
 		}
-	}
-	return q.publishErr
+		for _, step := range work.Steps {
+			if q.published = append(q.published, *step.Send); step.Send.Renews {
+				q.waiting = append(q.waiting, &fakeMessage{Message: step.Send.Message, renewal: step.Send})
+			}
+		}
+	})
+	return err
 }
 
 func (q *fakeQueue) Open(_ context.Context, _ message.Caller, _ message.Source, credit driver.Demand, r driver.Receiver) (driver.Consumer, error) {
-	c := &fakeConsumer{queue: q, receiver: r, credit: credit.Wanted, wake: make(chan struct{}, 1), closed: make(chan struct{})}
+	c := &fakeConsumer{queue: q, receiver: r, credit: credit.More, wake: make(chan struct{}, 1), closed: make(chan struct{})}
 	if q.traits.Exclusive {
-		c.credit = min(1000, cmp.Or(credit.Ceiling, 1000))
+		c.credit = max(credit.More, min(1000, cmp.Or(credit.Ceiling, 1000)))
 	}
 	q.change(func() { q.consumers, q.opened = append(q.consumers, c), q.opened+1 })
 	go c.deliver()
@@ -125,33 +130,44 @@ func (c *fakeConsumer) next() *driver.Incoming {
 	m := q.waiting[0]
 	q.waiting, c.unacked, m.since = q.waiting[1:], append(c.unacked, m), time.Now()
 	m.deliveries++
-	in := &driver.Incoming{Message: m.Message, Token: m.ID, Identity: m.ID, New: m.deliveries == 1}
+	c.arrivals++
+	in := &driver.Incoming{Message: m.Message, Token: m, Identity: m.ID, New: m.deliveries == 1}
 	if q.traits.CountsDeliveries {
 		in.EarlierDeliveries = m.deliveries - 1
+	}
+	if m.renewal != nil {
+		in.EarlierAttempts, in.New = m.renewal.Attempts, false
 	}
 	return in
 }
 
 func (c *fakeConsumer) Traits() driver.Traits { return c.queue.traits }
 
-func (c *fakeConsumer) Want(demand driver.Demand) (credit int) {
+func (c *fakeConsumer) Want(demand driver.Demand) {
 	c.queue.change(func() {
-		if !c.queue.traits.Exclusive && demand.Wanted > 0 {
-			c.credit += min(max(demand.Wanted, c.credit), demand.Ceiling)
-		}
-		if credit = c.credit; c.refusesCredit {
-			c.credit = 0
+		switch {
+		case c.queue.traits.Exclusive || demand.More == 0:
+		case c.refusesCredit:
 			go c.receiver.Stalled()
+		default:
+			c.credit += max(demand.More, min(c.credit, demand.Ceiling))
 		}
 	})
-	return credit
 }
 
+func (c *fakeConsumer) Supply() driver.Supply {
+	c.queue.mu.Lock()
+	defer c.queue.mu.Unlock()
+	coming := c.credit - len(c.unacked)
+	return driver.Supply{Coming: coming, Arrivals: c.arrivals, MayBeStuck: c.queue.traits.Exclusive && coming == 0}
+}
+
+func (*fakeConsumer) GiveBack(driver.Token) { panic("only closing gives back here") }
+
 func (c *fakeConsumer) Commit(work *driver.Work) error {
-	time.Sleep(c.queue.commitTime)
 	c.queue.change(func() {
 		for _, step := range work.Steps {
-			c.unacked = slices.DeleteFunc(c.unacked, func(m *fakeMessage) bool { return m.ID == step.Token })
+			c.unacked = slices.DeleteFunc(c.unacked, func(m *fakeMessage) bool { return m == step.Token })
 		}
 	})
 	return nil
@@ -188,7 +204,8 @@ func withRig(t *testing.T, traits driver.Traits, test func(*testing.T, *rig)) {
 		r := &rig{t: t, queue: &fakeQueue{traits: traits}, held: quota.New(maxHeld, 0)}
 		commits := &commit.Committer{Driver: r.queue, Timeout: 30 * time.Second, Logger: slog.New(slog.DiscardHandler)}
 		r.Manager = session.New(r.queue, session.Config{
-			Settle: commits.Settle, IDs: ids.New("test"), MaxAttempts: maxAttempts, MaxLease: 15 * time.Minute, Retention: time.Hour, CommitTimeout: 30 * time.Second,
+			Settle: commits.Settle, DeliveryLimit: 20, IdleTime: time.Second, Connections: quota.New(90, 0),
+			IDs: ids.New("test"), MaxAttempts: maxAttempts, MaxLease: 15 * time.Minute, Retention: time.Hour, CommitTimeout: 30 * time.Second,
 			MaxAnswerBytes: 16 << 20, HistoryBytes: 1 << 30, HeldBytes: r.held, Waiting: quota.New(100, 0),
 		})
 		defer r.Close()

@@ -18,6 +18,8 @@ type Lease struct {
 	limit time.Time
 	// follows is the expired delivery that becomes Rejected if the gateway's own lease dead-letters its message.
 	follows *pastDelivery
+	// renews is set for an own lease whose ack comes with a copy to the tail of its source.
+	renews bool
 
 	// The rest is guarded by the source's lock.
 
@@ -49,7 +51,6 @@ func (s *source) newLease(h *held, w *waiter, now time.Time) *Lease {
 		limit: limit, until: earlier(now.Add(w.Lease), limit), stream: w.stream,
 	}
 	h.lease = l
-	h.session.busy++
 	h.session.leases++
 	s.schedule(h, l.until)
 	s.manager.deliveries.add(l)
@@ -95,9 +96,10 @@ func (l *Lease) end(state State, lost bool) *held {
 	past.Message.Body, past.HasBody = nil, false
 	past.settlement.Reason = ""
 	l.past, l.message, l.owner, h.lease = past, nil, nil, nil
-	h.session.busy--
+	h.session.leases--
 	l.source.unschedule(h)
 	if l.id == "" {
+		h.session.ownLeases--
 		if state == Rejected && l.follows != nil {
 			rejected := *l.follows
 			rejected.State = Rejected
@@ -110,7 +112,6 @@ func (l *Lease) end(state State, lost bool) *held {
 		m.expired.Add(1)
 	}
 	h.Redelivered = true
-	h.session.leases--
 	m.deliveries.retire(past)
 	m.leases.Add(-1)
 	if l.stream != nil {
@@ -124,7 +125,7 @@ func (l *Lease) giveBack() {
 	l.settlement = Settlement{Nack: true}
 	h := l.end(Requeued, false)
 	h.attempts = l.attempt - 1
-	h.session.makeReady(h)
+	h.session.offer(h, nil, time.Now())
 }
 
 // deadLetters reports whether settling the lease in this way sends its message to the dead-letter queue.
@@ -151,7 +152,7 @@ func (l *Lease) hold(owner *Owner, how *Settlement) (Claim, error) {
 	if claim.Settled {
 		l.settlement, l.settling = *how, true
 		if l.acks(*how) {
-			claim.AcksOn = Connection{l.session}
+			claim.AcksOn, claim.Apart = Connection{l.session}, how.Nack && l.message.Rejectable
 		}
 	}
 	return claim, nil

@@ -19,6 +19,7 @@ import (
 	"stompgate/internal/ids"
 	"stompgate/internal/message"
 	"stompgate/internal/quota"
+	"stompgate/internal/ttlmap"
 )
 
 // Config sets a Manager's limits.
@@ -27,6 +28,10 @@ type Config struct {
 	Settle      func(message.Caller, *Owner, []*Lease) error
 	IDs         *ids.Issuer
 	MaxAttempts int
+	// DeliveryLimit is how often the broker lets a message go back before it drops it.
+	DeliveryLimit int
+	// IdleTime is how long a message that nobody leases is held, or twice that where only closing gives it back.
+	IdleTime time.Duration
 	// MaxLease bounds a lease with its extensions.
 	MaxLease      time.Duration
 	Retention     time.Duration
@@ -35,16 +40,19 @@ type Config struct {
 	MaxAnswerBytes int64
 	// HistoryBytes bounds what is remembered of deliveries that have ended.
 	HistoryBytes int64
-	// HeldBytes counts the messages that sessions hold, and Waiting the receivers that wait.
-	HeldBytes *quota.Pool
-	Waiting   *quota.Pool
-	Logger    *slog.Logger
+	// Connections counts the sessions, HeldBytes the messages that they hold, and Waiting the receivers that wait.
+	Connections *quota.Pool
+	HeldBytes   *quota.Pool
+	Waiting     *quota.Pool
+	Logger      *slog.Logger
 }
 
 // Stats are a Manager's gauges and counters.
 type Stats struct {
 	Sessions, Leases     int64
 	DeadLetters, Expired int64
+	// Renewed counts the messages that were saved from the broker's delivery limit, and Unrenewed those held near it now.
+	Renewed, Unrenewed int64
 }
 
 // Manager holds the sessions of all callers.
@@ -54,6 +62,8 @@ type Manager struct {
 	sources    sync.Map // sourceKey to *source
 	deliveries *registry
 	attempts   *attemptTable
+	habits     *ttlmap.Table[message.Source, habits]
+	shortage   shortage
 
 	// receiving ends with StopReceiving.
 	receiving     context.Context
@@ -63,20 +73,24 @@ type Manager struct {
 	closed bool
 	tasks  sync.WaitGroup
 
-	sessions, leases, deadLetters, expired atomic.Int64
+	sessions, leases, deadLetters, expired, renewed, unrenewed atomic.Int64
 }
 
 // New makes a Manager, which must be closed before its driver.
 func New(driver driver.Driver, cfg Config) *Manager {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	m := &Manager{driver: driver, cfg: cfg, deliveries: newRegistry(cfg), attempts: newAttemptTable()}
+	m.habits = ttlmap.New(ttlmap.Config[message.Source, habits]{Retention: attemptsRetention, MaxWeight: attemptsKept})
 	m.receiving, m.stopReceiving = context.WithCancel(context.Background())
 	return m
 }
 
 // Stats reads the gauges and counters.
 func (m *Manager) Stats() Stats {
-	return Stats{Sessions: m.sessions.Load(), Leases: m.leases.Load(), DeadLetters: m.deadLetters.Load(), Expired: m.expired.Load()}
+	return Stats{
+		Sessions: m.sessions.Load(), Leases: m.leases.Load(), DeadLetters: m.deadLetters.Load(), Expired: m.expired.Load(),
+		Renewed: m.renewed.Load(), Unrenewed: m.unrenewed.Load(),
+	}
 }
 
 var errShuttingDown = failure.New(failure.ShuttingDown, "The gateway is shutting down and hands out no more messages. Try again, or try another gateway.")

@@ -23,6 +23,8 @@ type Claim struct {
 	Took, Settled bool
 	// AcksOn is where the new settlement will acknowledge the message, if it does.
 	AcksOn Connection
+	// Apart is set if it leaves the message to the broker's own dead-lettering, which no transaction covers.
+	Apart bool
 }
 
 // Hold gives a delivery to an owner, with a settlement for its commit unless how is nil.

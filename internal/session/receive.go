@@ -1,12 +1,11 @@
 package session
 
 import (
-	"cmp"
 	"container/list"
 	"context"
-	"slices"
 	"time"
 
+	"stompgate/internal/driver"
 	"stompgate/internal/failure"
 	"stompgate/internal/message"
 )
@@ -32,9 +31,10 @@ type Request struct {
 // waiter is a Request in a source's list. It is guarded by the source's lock.
 type waiter struct {
 	Request
-	list  *waitList
-	place *list.Element
-	since time.Time
+	source *source
+	list   *waitList
+	place  *list.Element
+	since  time.Time
 	// fillingSince is when there was first something for it, though less than Max.
 	fillingSince time.Time
 	// waitsOutOutage is set once a session has broken under it. It had been working, so it waits for the broker's return.
@@ -81,6 +81,7 @@ func (w *waiter) leaveList() {
 
 func (w *waiter) finish(deliveries []Delivery, err error) {
 	w.leaveList()
+	w.source.lastLeft = time.Now()
 	w.finished, w.deliveries, w.err = true, deliveries, err
 	if w.wake != nil {
 		close(w.wake)
@@ -98,6 +99,7 @@ func (m *Manager) Receive(ctx context.Context, caller message.Caller, req Reques
 		s.advanceAndUnlock()
 		return nil, errShuttingDown
 	}
+	w.source, s.cameSoon = s, w.since.Sub(s.lastWanted(w.since)) < m.cfg.IdleTime
 	if on := req.On.session; on != nil && on.source == s && !on.ended && !on.stalled {
 		s.pinned.push(w)
 	} else {
@@ -140,7 +142,8 @@ func (s *source) await(ctx context.Context, w *waiter) {
 		case <-timer.C:
 		}
 		s.mu.Lock()
-		switch now := time.Now(); {
+		now := time.Now()
+		switch s.advance(now); {
 		case w.finished:
 		case ctx.Err() != nil:
 			w.finish(nil, nil)
@@ -155,36 +158,34 @@ func (s *source) await(ctx context.Context, w *waiter) {
 
 // timeIsUp finishes a waiter with whatever there is, or returns how much longer the broker must be given.
 func (s *source) timeIsUp(w *waiter, now time.Time) time.Duration {
-	sess := s.sessionFor(w)
+	sess := s.active
+	if w.list == &s.pinned {
+		sess = w.On.session
+	}
+	var supply driver.Supply
+	quietAt := s.refilledAt.Add(creditGrace)
+	if sess != nil {
+		supply = sess.supply()
+		quietAt = later(quietAt, later(supply.AnsweredAt.Add(creditGrace), sess.lastArrival.Add(startGap)))
+	}
 	overdue := now.Sub(w.since) > w.Wait+s.manager.cfg.CommitTimeout+creditGrace
+	// Only a retiring session that has the source's one place keeps a new one from opening for long.
+	opensSoon := sess == nil && !s.lacksMemory && !(s.exclusive && len(s.sessions) > 0)
 	switch {
 	case sess != nil && len(sess.ready) > 0:
 		sess.lease(w, now)
 	case sess == nil && s.openError != nil && w.waitsOutOutage:
 		w.finish(nil, s.openError)
-	case sess == nil && len(s.retiring) == 0 && !overdue, sess == nil && s.opening && !overdue:
-		return creditGrace
-	case sess != nil && now.Sub(sess.lastGrant) < creditGrace && !overdue:
-		return creditGrace - now.Sub(sess.lastGrant)
-	case s.manager.cfg.HeldBytes.Room(s.key.caller) == 0:
+	case supply.Arriving, !overdue && (supply.Asking || s.opening || opensSoon || s.replacing || s.closing > 0):
+		return startGap
+	case !overdue && now.Before(quietAt):
+		return quietAt.Sub(now)
+	case s.lacksMemory:
 		w.finish(nil, errFull)
 	default:
 		w.finish(nil, nil)
 	}
 	return 0
-}
-
-// sessionFor is the session that can give the waiter most, and of equals the least busy. It may be nil.
-func (s *source) sessionFor(w *waiter) *session {
-	switch {
-	case w.list == &s.pinned:
-		return w.On.session
-	case len(s.active) == 0:
-		return nil
-	}
-	return slices.MaxFunc(s.active, func(a, b *session) int {
-		return cmp.Or(min(len(a.ready), w.Max)-min(len(b.ready), w.Max), b.leases-a.leases)
-	})
 }
 
 func (s *source) dismissWaiters(err error) {

@@ -3,77 +3,59 @@ package session
 import (
 	"slices"
 	"time"
-
-	"stompgate/internal/driver"
 )
 
-// Messages arrive one by one, so a receiver that wants several waits while they keep coming: until a gap,
-// and for no longer than a limit. A subscription that has just begun is slower to get going.
+// Messages arrive one by one, so a receiver that wants several waits while they keep coming: until a pause of
+// steadyGap, and for no longer than startGap. Credit that is fresh is slower to get going, so it has a pause of
+// startGap, and the whole of creditGrace.
 const (
-	fillGap        = 3 * time.Millisecond
-	fillLimit      = 20 * time.Millisecond
-	freshFillGap   = 25 * time.Millisecond
-	freshFillLimit = creditGrace
-)
-
-// What a retiring session has left goes to a receiver that has waited retiringAfter, or to any once the message has waited
-// staleAfter. Handing it out at once would keep the session from ever draining.
-const (
-	retiringAfter = 200 * time.Millisecond
-	staleAfter    = 2 * time.Second
+	steadyGap = 3 * time.Millisecond
+	startGap  = 25 * time.Millisecond
 )
 
 func (s *source) serveWaiters(now time.Time) {
-	for _, sess := range slices.Backward(s.active) {
-		if sess.isTooWide() {
-			sess.end()
-		} else if s.waiters.demand > 0 && sess.isCongested() {
-			s.congestedAt = now
-		}
+	if s.active != nil && s.active.isTooWide() {
+		s.active.end()
 	}
 	for w := range s.pinned.all {
 		w.On.session.serve(w, now)
 	}
 	for w := range s.waiters.all {
-		s.serveFromRetiring(w, now)
-		if sess := s.sessionFor(w); sess != nil && !w.finished {
-			sess.serve(w, now)
+		if s.serveFromRetiring(w, now); !w.finished && s.active != nil {
+			s.active.serve(w, now)
 		}
 		if !w.finished {
 			break
 		}
 	}
-	for _, sess := range slices.Backward(s.active) {
-		if sess.overflowed {
-			sess.retire()
-		}
-	}
 }
 
-const congestedSteps = 512
-
-// isCongested reports whether so many commits wait for this connection that another would pay. That has a
-// price: acks from both cannot be atomic together.
-func (sess *session) isCongested() bool {
-	return sess.traits.CommitsSlowly && sess.committing.Load() >= congestedSteps
-}
-
+// serve gives a waiter what it can have now, and asks the broker for what it cannot.
 func (sess *session) serve(w *waiter, now time.Time) {
 	s := sess.source
-	full := len(sess.ready) >= w.Max || sess.readyBytes >= s.manager.cfg.MaxAnswerBytes
-	moreCanCome := !full && !sess.overflowed && (sess.unacked < sess.credit || sess.widen(w.list.demand, now))
-	if len(sess.ready) == 0 {
+	if len(sess.ready) >= w.Max || sess.readyBytes >= s.manager.cfg.MaxAnswerBytes {
+		sess.lease(w, now)
 		return
 	}
-	if moreCanCome {
+	supply := sess.supply()
+	if supply.Coming == 0 && sess.askForMore(w.list, now) {
+		supply = sess.supply()
+	}
+	if sess.replaceIfStuck(supply, now) || len(sess.ready) == 0 {
+		return
+	}
+	if supply.Coming > 0 && !sess.overflowed {
 		if w.fillingSince.IsZero() {
 			w.fillingSince = now
 		}
-		gap, limit := fillGap, fillLimit
-		if now.Sub(sess.lastGrant) < creditGrace {
-			gap, limit = freshFillGap, freshFillLimit
+		gap, limit, heard := steadyGap, startGap, later(sess.lastArrival, supply.AnsweredAt)
+		if supply.Asking || now.Sub(supply.AnsweredAt) < creditGrace {
+			gap, limit = startGap, creditGrace
 		}
-		if until := earlier(later(sess.lastArrival, sess.lastGrant).Add(gap), w.fillingSince.Add(limit)); now.Before(until) {
+		if supply.Asking || supply.Arriving {
+			heard = now
+		}
+		if until := earlier(heard.Add(gap), w.fillingSince.Add(limit)); now.Before(until) {
 			s.wake(until)
 			return
 		}
@@ -81,50 +63,45 @@ func (sess *session) serve(w *waiter, now time.Time) {
 	sess.lease(w, now)
 }
 
-// widen asks the broker for more when all the credit is in use and receivers still wait.
-func (sess *session) widen(demand int, now time.Time) bool {
-	s, before := sess.source, sess.credit
-	ceiling := s.affordable()
-	if ceiling == 0 && len(sess.ready) == 0 && s.manager.cfg.HeldBytes.Room(s.key.caller) > 0 {
-		ceiling = 1
-	}
-	if ceiling > 0 {
-		sess.credit = sess.consumer.Want(driver.Demand{Wanted: demand - len(sess.ready), Ceiling: ceiling})
-	}
-	if sess.credit > before {
-		sess.lastGrant = now
-	}
-	return sess.credit > before
-}
-
-// serveFromRetiring serves a waiter from what a retiring session has left.
+// serveFromRetiring hands out what a retiring session has left. Where each ack brings it another message, that
+// would keep it from ever closing, so those go only to a waiter that has found nothing else, or once they are stale.
 func (s *source) serveFromRetiring(w *waiter, now time.Time) {
-	for _, sess := range slices.Backward(s.retiring) {
-		deadline, limited := sess.deadline()
-		switch at := w.since.Add(retiringAfter); {
-		case len(sess.ready) == 0:
-		case sess.traits.AckBudget > 0 && sess.ackedBytes >= 2*sess.traits.AckBudget:
-			// Workers that overlap would otherwise keep it from ever closing.
-		case limited && now.Add(w.Lease).After(deadline):
-			if sess.leases == 0 {
-				sess.end() // better a delay cut short than other messages hidden behind it
-			}
-		case now.Before(at) && now.Sub(sess.ready[0].since) < staleAfter && s.manager.cfg.HeldBytes.Room(s.key.caller) > 0:
-			s.wake(at)
-		default:
-			sess.lease(w, now)
-			return
+	for _, sess := range slices.Backward(s.sessions) {
+		if sess == s.active || len(sess.ready) == 0 {
+			continue
 		}
+		deadline, limited := sess.deadline()
+		at := earlier(w.since.Add(creditGrace), sess.ready[0].readyAt.Add(s.manager.cfg.IdleTime))
+		switch {
+		case sess.traits.GivesBack, sess.ready[0].nearLimit:
+		case sess.traits.AckBudget > 0 && sess.usedBytes >= 2*sess.traits.AckBudget:
+			continue // workers that overlap would fill the broker's heap
+		case limited && now.Add(w.Lease).After(deadline):
+			continue
+		case now.Before(at):
+			s.wake(at)
+			continue
+		}
+		sess.lease(w, now)
+		return
 	}
 }
 
-// isTooWide reports whether a session whose credit is fixed has learnt, before its first lease, that the messages
-// are too large for it. It can then be replaced at no cost, where later it would overflow.
-func (sess *session) isTooWide() bool {
+// lease hands a waiter as many ready messages as it may have.
+func (sess *session) lease(w *waiter, now time.Time) {
 	s := sess.source
-	if !sess.traits.Exclusive || sess.hasLeased || len(sess.ready) == 0 {
-		return false
+	sess.hasLeased = true
+	n := min(w.Max, len(sess.ready))
+	deliveries := make([]Delivery, 0, n)
+	var bytes int64
+	for _, h := range sess.ready[:n] {
+		if bytes > 0 && bytes+h.size > s.manager.cfg.MaxAnswerBytes {
+			break
+		}
+		bytes, h.readyAt = bytes+h.size, time.Time{}
+		deliveries = append(deliveries, s.newLease(h, w, now).snapshot())
 	}
-	room := s.manager.cfg.HeldBytes.Room(s.key.caller) + sess.readyBytes
-	return sess.credit > 1 && int64(sess.credit)*s.largest > room/2
+	clear(sess.ready[:len(deliveries)])
+	sess.ready, sess.readyBytes = sess.ready[len(deliveries):], sess.readyBytes-bytes
+	w.finish(deliveries, nil)
 }

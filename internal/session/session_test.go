@@ -3,7 +3,6 @@ package session_test
 import (
 	"errors"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -25,11 +24,15 @@ func TestNoMessageIsHeldPastTheBrokersLimit(t *testing.T) {
 		r.settle(second, session.Settlement{Nack: true, Delay: 15 * time.Minute}) // the lease ran its full length
 
 		rest(2 * time.Minute)
-		if got := r.receive(1, time.Minute); len(got) != 1 || got[0].Attempt != 3 {
-			t.Fatalf("after the limit cut the delay short, got %+v; want attempt 3", got)
+		if got := r.receive(1, time.Minute); len(got) != 0 {
+			t.Fatalf("the limit cut the delay short: %+v", got)
 		}
-		if r.queue.longestHold != limit {
-			t.Errorf("the message was held for %s, want %s", r.queue.longestHold, limit)
+		rest(13 * time.Minute)
+		if got := r.receive(1, time.Minute); len(got) != 1 || got[0].Attempt != 3 {
+			t.Fatalf("after the delay, got %+v; want attempt 3", got)
+		}
+		if r.queue.longestHold > limit {
+			t.Errorf("the message was held for %s, want at most %s", r.queue.longestHold, limit)
 		}
 	})
 }
@@ -75,7 +78,7 @@ func TestDeliveriesGivenBackUnleasedAreNoAttempts(t *testing.T) {
 func TestBrokersCountOutlivesTheGateway(t *testing.T) {
 	withRig(t, driver.Traits{CountsDeliveries: true}, func(t *testing.T, r *rig) {
 		r.queue.fill(2, 10)
-		r.queue.waiting[0].deliveries, r.queue.waiting[1].deliveries = maxAttempts, maxAttempts-1
+		r.queue.waiting[0].deliveries, r.queue.waiting[1].deliveries = 15, 14
 		got := r.receive(1, time.Minute)
 		if len(got) != 1 || got[0].Message.ID != "10-1" || got[0].Attempt != maxAttempts {
 			t.Fatalf("got %+v, want the second message on its last attempt", got)
@@ -181,9 +184,11 @@ func TestOldSessionNeitherHidesMessagesNorPromisesTimeThatItLacks(t *testing.T) 
 	withRig(t, driver.Traits{HoldLimit: 25 * time.Minute}, func(t *testing.T, r *rig) {
 		closes := time.Now().Add(25 * time.Minute)
 		r.queue.fill(1, 10)
-		first := r.receive(2, 15*time.Minute)[0]
-		rest(9 * time.Minute)
-		r.settle(first, session.Settlement{Nack: true, Delay: 15 * time.Minute})
+		r.settle(r.receive(1, time.Minute)[0], session.Settlement{Nack: true, Delay: 9 * time.Minute})
+		rest(9*time.Minute - time.Second)
+		r.receive(2, time.Minute) // leaves it credit to spare
+		rest(time.Second)
+		first := r.receive(1, 15*time.Minute)[0]
 		rest(3 * time.Minute)
 
 		r.queue.fill(1, 11)
@@ -193,72 +198,9 @@ func TestOldSessionNeitherHidesMessagesNorPromisesTimeThatItLacks(t *testing.T) 
 			t.Fatalf("the lease is to last until %v (%v), but its session closes at %v", lent.LeaseExpiresAt, err, closes)
 		}
 		r.settle(lent, session.Settlement{Nack: true})
+		r.settle(first, session.Settlement{Nack: true, Delay: 15 * time.Minute})
 		if got := r.receive(2, 15*time.Minute); len(got) == 0 {
 			t.Fatal("a ready message is hidden behind another's delay")
-		}
-	})
-}
-
-func TestCongestionOpensASecondSessionForAsLongAsItLasts(t *testing.T) {
-	for slow, wantSessions := range map[bool]int64{false: 1, true: 2} {
-		withRig(t, driver.Traits{CommitsSlowly: slow}, func(t *testing.T, r *rig) {
-			const workers, messages = 600, 3000
-			r.queue.commitTime = time.Second
-			r.queue.fill(messages, 10)
-			kept := r.receive(1, 10*time.Minute)[0]
-			var settling sync.WaitGroup
-			for _, d := range r.receive(workers, time.Minute) {
-				settling.Go(func() { r.settle(d, session.Settlement{}) })
-			}
-			rest(time.Millisecond)
-			next := r.receive(1, time.Minute)[0]
-			if rest(time.Millisecond); r.Stats().Sessions != wantSessions {
-				t.Errorf("%d sessions under load, want %d", r.Stats().Sessions, wantSessions)
-			}
-			settling.Wait()
-			r.settle(next, session.Settlement{})
-
-			if rest(5 * time.Second); r.Stats().Sessions != 1 {
-				t.Errorf("%d sessions after the load, want 1", r.Stats().Sessions)
-			}
-			r.settle(kept, session.Settlement{})
-			if rest(time.Minute); len(r.queue.waiting) != messages-workers-2 {
-				t.Errorf("%d messages went back, want %d", len(r.queue.waiting), messages-workers-2)
-			}
-		})
-	}
-}
-
-// congest commits enough at once to open a second session, and keeps a long lease from that one.
-func (r *rig) congest() {
-	var settling sync.WaitGroup
-	for _, d := range r.receive(600, time.Minute) {
-		settling.Go(func() { r.settle(d, session.Settlement{}) })
-	}
-	rest(time.Millisecond)
-	first := r.receive(1, time.Minute)[0]
-	rest(time.Millisecond)
-	r.receive(1, 15*time.Minute)
-	settling.Wait()
-	r.settle(first, session.Settlement{})
-}
-
-func TestLongLeasesOnASecondSessionNeitherPileUpSessionsNorHideMessages(t *testing.T) {
-	withRig(t, driver.Traits{CommitsSlowly: true}, func(t *testing.T, r *rig) {
-		r.queue.commitTime = time.Second
-		r.queue.fill(20_000, 10)
-		r.receive(1, 15*time.Minute)
-		for range 10 {
-			r.congest()
-			rest(5 * time.Second)
-		}
-		if open := r.Stats().Sessions; open < 2 || open > 6 {
-			t.Fatalf("%d sessions are open, want one active and one to five retiring", open)
-		}
-		hidden := r.queue.consumers[1].unacked
-		fetched := hidden[len(hidden)-1].ID
-		if got := r.receive(len(hidden), time.Minute); !slices.ContainsFunc(got, func(d session.Delivery) bool { return d.Message.ID == fetched }) {
-			t.Errorf("message %s stays hidden in the retiring session", fetched)
 		}
 	})
 }
@@ -288,6 +230,72 @@ func TestOnlyOneArrivingMessageMayOverfillThePool(t *testing.T) {
 		b.Arrived(&driver.Incoming{Dropped: driver.NewDigest()})
 		if r.held.Used() != 0 {
 			t.Errorf("%d bytes are still reserved", r.held.Used())
+		}
+	})
+}
+
+var quorum = driver.Traits{CountsDeliveries: true, Tail: message.Destination{Name: "q"}}
+
+// A login that may only read can renew nothing, and all of a batch comes near the limit together.
+func TestMessagesThatCannotBeRenewedStayWithinTheLimitAndHideNoOther(t *testing.T) {
+	withRig(t, quorum, func(t *testing.T, r *rig) {
+		r.queue.publishErr = driver.Fail(driver.Refused, failure.BrokerDenied, "no")
+		r.queue.fill(5, 10)
+		worn := slices.Clone(r.queue.waiting)
+		for round := range 60 {
+			r.queue.fill(1, 100+round)
+			if rest(3 * time.Second); len(r.queue.waiting) == 0 {
+				t.Fatalf("in round %d an idle gateway hides a new message", round)
+			}
+			var kept []session.Delivery
+			for got := r.receive(10, time.Minute); len(got) > 0; got = r.receive(10, time.Minute) {
+				for _, d := range got {
+					if len(d.Message.Body) == 10 {
+						kept = append(kept, d)
+					} else {
+						r.settle(d, session.Settlement{})
+					}
+				}
+			}
+			if r.GiveBack(anyone, kept); len(kept) != len(worn) {
+				t.Fatalf("in round %d only %d could be leased", round, len(kept))
+			}
+		}
+		for _, m := range worn {
+			if m.deliveries > 18 {
+				t.Errorf("%s was delivered %d times", m.ID, m.deliveries)
+			}
+		}
+		if n := r.Stats().Unrenewed; n != 5 {
+			t.Errorf("the gauge says %d", n)
+		}
+	})
+}
+
+func TestRenewalKeepsADelay(t *testing.T) {
+	withRig(t, quorum, func(t *testing.T, r *rig) {
+		r.queue.fill(1, 10)
+		r.settle(r.receive(2, time.Minute)[0], session.Settlement{Nack: true, Delay: 10 * time.Minute})
+		ends := time.Now().Add(10 * time.Minute)
+		var got []session.Delivery
+		for ; len(got) == 0 && time.Until(ends) > -time.Minute; got = r.receive(1, time.Minute) {
+			rest(5 * time.Second)
+		}
+		if time.Now().Before(ends) || len(got) != 1 || got[0].Attempt != 2 || r.Stats().Renewed < 2 {
+			t.Errorf("%s before the end of its delay, after %d renewals, got %+v", time.Until(ends), r.Stats().Renewed, got)
+		}
+	})
+}
+
+func TestDelaysCannotUseUpFixedCredit(t *testing.T) {
+	withRig(t, driver.Traits{Exclusive: true}, func(t *testing.T, r *rig) {
+		r.queue.fill(40, 500_000) // more than fit in memory
+		for i := range 40 {
+			got := r.receive(1, time.Minute)
+			if len(got) != 1 || got[0].Attempt != 1 {
+				t.Fatalf("behind %d delays, got %d", i, len(got))
+			}
+			r.settle(got[0], session.Settlement{Nack: true, Delay: 10 * time.Minute})
 		}
 	})
 }

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"time"
+
 	"stompgate/internal/driver"
 )
 
@@ -10,11 +12,7 @@ import (
 type Connection struct{ session *session }
 
 // Commit runs work that settles messages which came on this connection.
-func (c Connection) Commit(work *driver.Work) error {
-	c.session.committing.Add(int64(len(work.Steps)))
-	defer c.session.committing.Add(-int64(len(work.Steps)))
-	return c.session.consumer.Commit(work)
-}
+func (c Connection) Commit(work *driver.Work) error { return c.session.consumer.Commit(work) }
 
 // Close gives the connection's messages back to the broker. Their leases expire, unless they are frozen.
 func (c Connection) Close() {
@@ -43,8 +41,8 @@ type Input struct {
 	Token driver.Token
 	// Acks is set if the settlement takes the message off its source.
 	Acks bool
-	// CanGiveBack is set for a requeue that the broker can do itself.
-	CanGiveBack bool
+	// CanRequeue is set for a requeue that the broker can do itself.
+	CanRequeue bool
 }
 
 // Input is for a frozen lease, which nobody else changes, so it takes no lock.
@@ -52,13 +50,13 @@ func (l *Lease) Input() Input {
 	acks := l.settling && l.acks(l.settlement)
 	return Input{
 		On: Connection{l.session}, Token: l.message.Token, Acks: acks,
-		CanGiveBack: l.settling && !acks && l.session.traits.GivesBack && l.settlement.Delay == 0,
+		CanRequeue: l.settling && !acks && l.session.traits.Requeues && l.settlement.Delay == 0,
 	}
 }
 
 // RememberAttempts lets the message of a frozen lease go on counting if it comes again.
 func (l *Lease) RememberAttempts() {
-	l.source.manager.attempts.note(l.source.key.from, l.message, attemptRecord{used: l.attempt})
+	l.source.manager.attempts.note(l.source.key.from, l.message.Identity, l.message, attemptRecord{used: l.attempt})
 }
 
 // Fate is what a commit did with a lease.
@@ -75,6 +73,10 @@ const (
 	GivenBack
 	// InDoubt means that its ack may have taken effect.
 	InDoubt
+	// Lost means that it was not settled, and that its message has gone back to the broker.
+	Lost
+	// SetAside is StillOwned for a message that cannot be dead-lettered whole. It is delayed when the lease ends.
+	SetAside
 )
 
 // Thaw ends or resumes each of the owner's frozen leases. fate is called under a source's lock.
@@ -84,17 +86,21 @@ func Thaw(owner *Owner, leases []*Lease, fate func(*Lease) Fate) {
 			return
 		}
 		f := fate(l)
-		l.frozen = false
+		l.frozen, l.message.setAside = false, l.message.setAside || f == SetAside
 		switch {
 		case f == InDoubt:
 			l.end(Unknown, true)
 		case f == GivenBack:
-			l.session.drop(l.end(Requeued, false))
+			l.session.finish(l.end(Requeued, false))
 		case f == Settled && l.settling:
 			l.settle()
 		case l.session.ended:
 			l.end(Expired, true)
-		case f == StillOwned:
+		case f == Lost:
+			h := l.end(Expired, true)
+			l.source.manager.attempts.gaveBack(l.source.key.from, h, l.session.traits)
+			l.session.finish(h)
+		case f == StillOwned, f == SetAside:
 			l.reschedule()
 		default:
 			l.release()
@@ -105,12 +111,19 @@ func Thaw(owner *Owner, leases []*Lease, fate func(*Lease) Fate) {
 // settle ends a lease as its holder decided.
 func (l *Lease) settle() {
 	switch how := l.settlement; {
+	case l.renews:
+		l.session.finish(l.end(Acked, false))
+		l.source.manager.renewed.Add(1)
 	case !how.Nack:
-		l.session.acknowledged(l.end(Acked, false))
+		l.session.finish(l.end(Acked, false))
 	case l.deadLetters(how):
-		l.session.acknowledged(l.end(Rejected, false))
+		l.session.finish(l.end(Rejected, false))
 		l.source.manager.deadLetters.Add(1)
 	default:
-		l.session.offerAfter(l.end(Requeued, false), how.Delay)
+		h, now := l.end(Requeued, false), time.Now()
+		if h.notBefore = now.Add(how.Delay); l.session.ended { // it went back while this was being committed
+			l.source.manager.attempts.gaveBack(l.source.key.from, h, l.session.traits)
+		}
+		l.session.offer(h, nil, now)
 	}
 }

@@ -2,24 +2,11 @@ package session
 
 import (
 	"container/heap"
-	"context"
 	"slices"
 	"sync"
 	"time"
 
-	"stompgate/internal/driver"
-	"stompgate/internal/failure"
 	"stompgate/internal/message"
-)
-
-const (
-	// idleAfter closes an unused session, so that other consumers get what it fetched ahead.
-	idleAfter = 2 * time.Second
-	// reopenAfter paces the tries to replace a broken session.
-	reopenAfter = 100 * time.Millisecond
-	// Congestion opens a further session only while there are fewer active ones, and fewer in all, than these.
-	maxActive   = 4
-	maxSessions = 6
 )
 
 type sourceKey struct {
@@ -36,11 +23,9 @@ type source struct {
 	settled sync.Cond // signals that opening or closing has finished
 	caller  message.Caller
 
-	// active take new leases: one session, or more while receivers find them congested.
-	active      []*session
-	congestedAt time.Time
-	// retiring close when their last lease has ended.
-	retiring []*session
+	// sessions are those that are open. All but the active one are retiring: they close once they have no use.
+	sessions []*session
+	active   *session
 	opening  bool
 	closing  int
 	// exclusive is set once a session has shown that the source takes one at a time.
@@ -49,16 +34,27 @@ type source struct {
 	suspended int
 	reopenAt  time.Time
 	openError error
-	// largest is the size of the largest message seen.
-	largest int64
+	habits    habits
+	// narrowed is set if the latest session was opened with the size of the messages known.
+	narrowed bool
+
+	// lastLeft is when a receiver last left, and cameSoon is set if the latest came within the idle time of that.
+	lastLeft time.Time
+	cameSoon bool
+	// refilledAt is when the gateway last put messages on the source, by closing a session or renewing them.
+	refilledAt time.Time
+	// These are set while receivers wait for memory, or since lackedSince for a connection.
+	lacksMemory, lacksConnection bool
+	lackedSince                  time.Time
 
 	waiters waitList
 	// pinned are the waiters that must be served by one particular session.
 	pinned waitList
 	due    dueHeap
 
-	pendingDeadLetters []*Lease
-	deadLettering      bool
+	// toReplace are the gateway's own leases that wait for their commit.
+	toReplace []*Lease
+	replacing bool
 
 	timer     *time.Timer
 	timerAt   time.Time // zero when the timer is not armed
@@ -69,6 +65,7 @@ type source struct {
 func newSource(m *Manager, key sourceKey) *source {
 	s := &source{manager: m, key: key}
 	s.settled.L = &s.mu
+	s.habits, _ = m.habits.Get(key.from)
 	return s
 }
 
@@ -82,13 +79,16 @@ func (s *source) advanceAndUnlock() {
 func (s *source) advance(now time.Time) {
 	s.wakeAt = time.Time{}
 	for len(s.due) > 0 && !s.due[0].due.After(now) {
-		s.fallDue(s.due[0])
+		s.fallDue(s.due[0], now)
 	}
 	s.checkAges(now)
 	s.serveWaiters(now)
-	s.closeUnused(now)
-	s.openIfWanted(now)
-	s.startDeadLettering()
+	for _, sess := range slices.Backward(s.sessions) {
+		sess.giveBackUnwanted(now)
+	}
+	s.noteLack(&s.manager.shortage.connections, &s.lacksConnection, s.openIfWanted(now))
+	s.noteLack(&s.manager.shortage.memory, &s.lacksMemory, s.waiters.demand+s.pinned.demand > 0 && s.isFull())
+	s.startReplacing()
 	if len(s.due) > 0 {
 		s.wake(s.due[0].due)
 	}
@@ -101,10 +101,24 @@ func (s *source) wake(at time.Time) {
 	}
 }
 
+// isDue reports whether a time has come, and if not, has the source advance then.
+func (s *source) isDue(at, now time.Time) bool {
+	if now.Before(at) {
+		s.wake(at)
+	}
+	return !now.Before(at)
+}
+
 // arm only ever brings the timer forward: firing early costs less than resetting it for every message.
 func (s *source) arm(now time.Time) {
+	if s.forgotten {
+		return
+	}
 	if s.isUnused() {
 		s.forgotten = true
+		if s.habits != (habits{}) {
+			s.manager.habits.Put(s.key.from, s.habits, 1)
+		}
 		s.manager.sources.CompareAndDelete(s.key, s)
 		if s.timer != nil {
 			s.timer.Stop()
@@ -127,163 +141,35 @@ func (s *source) arm(now time.Time) {
 }
 
 func (s *source) isUnused() bool {
-	return len(s.active) == 0 && len(s.retiring) == 0 && !s.opening && s.closing == 0 && s.suspended == 0 &&
+	return len(s.sessions) == 0 && !s.opening && s.closing == 0 && s.suspended == 0 &&
 		s.waiters.demand+s.pinned.demand == 0
 }
 
-// fallDue handles the end of a lease or of a delay.
-func (s *source) fallDue(h *held) {
-	l := h.lease
-	switch {
+// fallDue handles the end of a lease, of a delay, or of a ready message's time to live.
+func (s *source) fallDue(h *held, now time.Time) {
+	switch l := h.lease; {
 	case l == nil:
 		s.unschedule(h)
-		h.session.busy--
-		h.session.makeReady(h)
+		h.session.takeFromReady(h)
+		h.session.offer(h, nil, now)
 	case l.deadline().After(h.due):
 		l.reschedule() // it has gained an owner
 	default:
 		l.end(Expired, true)
-		h.session.offer(h, l.past)
+		h.session.offer(h, l.past, now)
 	}
 }
 
 // checkAges keeps every message within the time that the broker lets it stay unacknowledged.
 func (s *source) checkAges(now time.Time) {
-	for _, sess := range slices.Backward(s.active) {
-		if deadline, limited := sess.deadline(); limited {
-			// Early enough for a lease that begins now to run its full length.
-			if retireAt := deadline.Add(-min(s.manager.cfg.MaxLease, sess.traits.HoldLimit*4/5)); now.Before(retireAt) {
-				s.wake(retireAt)
-			} else {
-				sess.retire()
-			}
-		}
-	}
-	for _, sess := range slices.Backward(s.retiring) {
-		if deadline, limited := sess.deadline(); limited && now.Before(deadline) {
-			s.wake(deadline)
-		} else if limited {
+	for _, sess := range slices.Backward(s.sessions) {
+		switch deadline, limited := sess.deadline(); {
+		case !limited:
+		case s.isDue(deadline, now):
 			sess.end()
-		}
-	}
-}
-
-func (s *source) closeUnused(now time.Time) {
-	if len(s.active) > 1 && s.wasCongested(now) {
-		s.wake(s.congestedAt.Add(idleAfter))
-	}
-	for len(s.active) > 1 && !s.wasCongested(now) {
-		s.active[len(s.active)-1].retire()
-	}
-	for _, sess := range slices.Backward(s.retiring) {
-		if sess.busy == 0 {
-			sess.end()
-		}
-	}
-	for _, sess := range slices.Backward(s.active) {
-		s.closeIfIdle(sess, now)
-	}
-}
-
-func (s *source) wasCongested(now time.Time) bool { return now.Sub(s.congestedAt) < idleAfter }
-
-func (s *source) closeIfIdle(sess *session, now time.Time) {
-	switch {
-	case sess.busy > 0 || s.waiters.demand > 0 || s.hasPinned(sess):
-		sess.idleSince = time.Time{}
-	case sess.idleSince.IsZero():
-		sess.idleSince = now
-		fallthrough
-	case now.Sub(sess.idleSince) < idleAfter:
-		s.wake(sess.idleSince.Add(idleAfter))
-	default:
-		sess.end()
-	}
-}
-
-func (s *source) openIfWanted(now time.Time) {
-	demand := s.unmetDemand(now)
-	switch {
-	case demand == 0 || s.opening || s.suspended > 0:
-		return
-	case s.exclusive && (len(s.retiring) > 0 || s.closing > 0):
-		return
-	case now.Before(s.reopenAt):
-		s.wake(s.reopenAt)
-		return
-	case s.manager.cfg.HeldBytes.Room(s.key.caller) == 0:
-		s.waiters.dismiss(errFull)
-		return
-	}
-	affordable := max(1, s.affordable())
-	credit := driver.Demand{Wanted: min(demand, affordable)}
-	if s.largest > 0 {
-		credit.Ceiling = affordable
-	}
-	s.opening = true
-	sess, caller := &session{source: s}, s.caller
-	s.manager.spawn(func() { s.open(sess, caller, credit) })
-}
-
-// unmetDemand is the credit that a new session should start with, or 0 if none is wanted.
-func (s *source) unmetDemand(now time.Time) int {
-	switch {
-	case len(s.active) == 0:
-		return s.waiters.demand
-	case len(s.active) >= maxActive || len(s.active)+len(s.retiring) >= maxSessions || !s.wasCongested(now) || s.affordable() == 0:
-		return 0
-	}
-	// One more helps only if the commits would still queue once they were spread evenly.
-	var committing int64
-	for _, sess := range s.active {
-		committing += sess.committing.Load()
-	}
-	if committing < int64(len(s.active))*congestedSteps {
-		return 0
-	}
-	return max(1, s.active[0].leases/2)
-}
-
-var errFull = failure.New(failure.Overloaded, "The gateway holds as many message bytes as --max-held-bytes allows. Settle some deliveries, then try again.")
-
-// affordable is how many more messages fit in a quarter of the room that is left.
-func (s *source) affordable() int {
-	const unknownSize = 1 << 20
-	size := s.largest
-	if size == 0 {
-		size = unknownSize
-	}
-	return int(s.manager.cfg.HeldBytes.Room(s.key.caller) / 4 / size)
-}
-
-func (s *source) open(sess *session, caller message.Caller, credit driver.Demand) {
-	m := s.manager
-	ctx, cancel := context.WithTimeout(m.receiving, m.cfg.CommitTimeout)
-	defer cancel()
-	consumer, err := m.driver.Open(ctx, caller, s.key.from, credit, sess)
-
-	s.mu.Lock()
-	defer s.advanceAndUnlock()
-	s.opening, s.openError = false, err
-	s.settled.Broadcast()
-	if err != nil {
-		sess.end()
-		s.lostSession(err)
-		return
-	}
-	sess.begin(consumer)
-}
-
-// lostSession decides who goes on waiting. A poll that had been working rides out an outage for as long as it
-// meant to wait; a new one is told at once.
-func (s *source) lostSession(cause error) {
-	s.reopenAt = time.Now().Add(reopenAfter)
-	if len(s.active) > 0 && failure.CodeOf(cause) != failure.SourceDeleted {
-		return // another session serves them
-	}
-	for w := range s.waiters.all {
-		if !w.waitsOutOutage || failure.CodeOf(cause) != failure.BrokerUnavailable {
-			w.finish(nil, cause)
+		// Early enough for a lease that begins now to run its full length.
+		case s.isDue(deadline.Add(-min(s.manager.cfg.MaxLease, sess.traits.HoldLimit*4/5)), now):
+			sess.retire()
 		}
 	}
 }
@@ -295,7 +181,7 @@ func (s *source) awaitOpening() {
 }
 
 func (s *source) endSessions() {
-	for _, sess := range slices.Concat(s.retiring, s.active) {
+	for _, sess := range slices.Backward(s.sessions) {
 		sess.end()
 	}
 }

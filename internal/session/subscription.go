@@ -27,7 +27,7 @@ func (m *Manager) isReceiving(caller message.Caller, from message.Source) bool {
 	s := m.lockSource(caller, from)
 	defer s.advanceAndUnlock()
 	s.awaitOpening()
-	return s.exclusive && len(s.active)+len(s.retiring) > 0
+	return s.exclusive && len(s.sessions) > 0
 }
 
 // DeleteSubscription removes a subscription and its backlog. Its leases end, and its receivers are told.

@@ -29,9 +29,10 @@ type Options struct {
 
 	// The callbacks run on the goroutine that reads the socket, so they must not block.
 
-	// Divert is the Reader's.
-	Divert    func(f *Frame, bytes int) io.Writer
-	OnMessage func(*Frame)
+	// Divert and MessageBegins are the Reader's.
+	MessageBegins func()
+	Divert        func(f *Frame, bytes int) io.Writer
+	OnMessage     func(*Frame)
 	// OnClose runs once, after the last OnMessage, and only if Open succeeded.
 	OnClose func(cause error)
 	// Survives reports whether the connection is still usable after an ERROR. When nil, it never is.
@@ -57,7 +58,7 @@ func Open(ctx context.Context, conn net.Conn, opts Options) (*Client, error) {
 		writeAtOnce: writeAtOnceFunc(conn),
 	}
 	reader := NewReader(timedReader{c}, cmp.Or(opts.Limits, defaultLimits))
-	reader.Lenient, reader.Divert = true, opts.Divert
+	reader.Lenient, reader.Divert, reader.MessageBegins = true, opts.Divert, opts.MessageBegins
 
 	stop := context.AfterFunc(ctx, func() { _ = rawConn(conn).Close() })
 	beatEvery, err := c.handshake(reader)

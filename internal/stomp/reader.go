@@ -38,6 +38,8 @@ type Reader struct {
 	Lenient bool
 	// Divert, if set, is asked before more of a long body is kept. If it returns a writer, the body goes there instead.
 	Divert func(f *Frame, bytes int) io.Writer
+	// MessageBegins, if set, is called as soon as the next frame is known to be a MESSAGE.
+	MessageBegins func()
 
 	in      *bufio.Reader
 	limits  Limits
@@ -87,6 +89,9 @@ func (r *Reader) readFrame() (*Frame, error) {
 	head, err := r.readCommand(r.scratch[:0])
 	if err != nil {
 		return nil, err
+	}
+	if r.MessageBegins != nil && string(head) == Message {
+		r.MessageBegins()
 	}
 	commandLen := len(head)
 	crlf := r.version != V11 || isHandshake(string(head))

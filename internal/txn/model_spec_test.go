@@ -312,7 +312,7 @@ func (m *model) failCommit(transaction string, fault brokerFault, atomic bool, n
 	return t.failed
 }
 
-// loseSession ends every lease and delay, as closing a connection with acks in doubt does.
+// loseSession ends every lease, as closing a connection with acks in doubt does. Delays go on.
 func (m *model) loseSession(acks []string, atomic, tookEffect bool) {
 	for id, d := range m.deliveries {
 		if d.state != session.Received {
@@ -330,10 +330,5 @@ func (m *model) loseSession(acks []string, atomic, tookEffect bool) {
 			place = "dead" // as soon as it comes again
 		}
 		m.endLease(id, state, place)
-	}
-	for id, msg := range m.messages {
-		if msg.place == "delayed" {
-			m.messages[id] = modelMessage{place: "ready", attempts: msg.attempts}
-		}
 	}
 }

@@ -24,8 +24,8 @@ import (
 // Some commits meet a broker that fails, in each of the three ways.
 // Each round's answers, and every state afterwards, must be what the model gives for some order of those events.
 func TestModel(t *testing.T) {
-	const seeds, rounds = 8, 100
-	reached := map[string]bool{}
+	const seeds, rounds = 16, 100
+	reached := map[string]int{}
 	for _, dialect := range []string{"standard", "cautious"} {
 		for seed := range uint64(seeds) {
 			t.Run(fmt.Sprintf("%s/seed%d", dialect, seed), func(t *testing.T) {
@@ -46,8 +46,9 @@ func TestModel(t *testing.T) {
 	for _, state := range []string{
 		"ACK false", "REQUEUED false", "REJECTED false", "REJECTED true", "EXPIRED true", "UNKNOWN true", "COMMITTED false", "ABORTED false", "UNKNOWN false",
 		"not sent false", "refused false", "unknown false", "unknown true",
+		"idle with a lease", "idle with a delay", "memory gave way", "a connection gave way", "a delay outlived its session",
 	} {
-		if !reached[state] {
+		if reached[state] == 0 {
 			t.Errorf("no run reached %s", state)
 		}
 	}
@@ -63,7 +64,7 @@ type modelRun struct {
 	serial       int
 	// queues is what the broker must hold of whatever has been dropped from the models.
 	queues  map[string][]string
-	reached map[string]bool
+	reached map[string]int
 	atomic  bool
 }
 
@@ -92,9 +93,14 @@ func (r *modelRun) recent(ids []string, window int) string {
 func (r *modelRun) round() {
 	r.prepare()
 	var calls []call
-	if r.random.IntN(6) == 0 {
+	switch pick := r.random.IntN(14); {
+	case pick < 2 && r.sessions.Stats().Sessions < 2:
 		calls = []call{r.failingCommit()} // alone, because a session is not lost in one step
-	} else {
+	case pick == 2:
+		r.checkIdleSource()
+	case pick == 3, pick == 4:
+		r.checkThatTheUnleasedGivesWay()
+	default:
 		if timers := r.model().timers(); len(timers) > 0 && r.random.IntN(4) == 0 {
 			time.Sleep(time.Until(timers[0].at))
 		}
@@ -128,6 +134,9 @@ func (r *modelRun) round() {
 			r.deliveries = append(r.deliveries, id)
 		}
 	}
+	if _, delayed, known := r.count(0); known {
+		r.reach("a delay outlived its session", delayed > 0 && r.held.Used() == 0)
+	}
 	if len(r.models) == 1 {
 		r.prune(r.deliveries[max(0, len(r.deliveries)-3):], r.transactions[max(0, len(r.transactions)-2):])
 	}
@@ -137,7 +146,7 @@ func (r *modelRun) round() {
 func (r *modelRun) prune(deliveries, transactions []string) {
 	m := r.model()
 	for id, tx := range m.transactions {
-		r.reached[fmt.Sprint(tx.state, " ", tx.leaseLost)] = true
+		r.reached[fmt.Sprint(tx.state, " ", tx.leaseLost)]++
 		if tx.state != txn.Open && !slices.Contains(transactions, id) {
 			r.queues["in.dlq"] = append(r.queues["in.dlq"], tx.strayDeadLetters...)
 			if tx.state == txn.Committed || tx.published {
@@ -147,7 +156,7 @@ func (r *modelRun) prune(deliveries, transactions []string) {
 		}
 	}
 	for id, d := range m.deliveries {
-		r.reached[fmt.Sprint(d.state, " ", d.lost)] = true
+		r.reached[fmt.Sprint(d.state, " ", d.lost)]++
 		if d.state != session.Received && m.transactions[d.transaction].state != txn.Open && !slices.Contains(deliveries, id) {
 			delete(m.deliveries, id)
 		}
@@ -263,7 +272,7 @@ func (r *modelRun) randomCall() call {
 		return r.receiveCall(tx)
 	}
 	id, lease, release := r.recent(r.deliveries, 3), r.duration(), r.random.IntN(2) == 0
-	how := []session.Settlement{{}, {}, {Nack: true}, {Nack: true}, {Nack: true, Reject: true}, {Nack: true, Delay: maxLease / 10}}[r.random.IntN(6)]
+	how := []session.Settlement{{}, {}, {Nack: true}, {Nack: true}, {Nack: true, Reject: true}, {Nack: true, Delay: maxLease / 10}, {Nack: true, Delay: maxLease / 2}}[r.random.IntN(7)]
 	switch {
 	case pick < 9:
 		return expect(fmt.Sprint("settle ", id, how),
@@ -299,13 +308,27 @@ func (r *modelRun) randomCall() call {
 		func(m *model, _ time.Time) answer { return m.abort(tx, release) })
 }
 
+// queueAnAck gives a transaction something to lose, if there is a lease to spare.
+func (r *modelRun) queueAnAck(tx string) {
+	for _, id := range slices.Backward(r.deliveries) {
+		if d := r.model().deliveries[id]; len(r.models) == 1 && d.state == session.Received && d.transaction == "" {
+			_, _, err := r.txns.QueueSettlement(anyone, tx, txn.Operation{Kind: txn.Ack, Delivery: id})
+			if want := r.model().queueSettlement(tx, id, session.Settlement{}); classify(err) != want {
+				r.t.Fatalf("queueing an ack gave %v, want %s", err, want)
+			}
+			return
+		}
+	}
+}
+
 func (r *modelRun) failingCommit() call {
 	tx := r.recent(r.transactions, 1)
+	r.queueAnAck(tx)
 	fault := []brokerFault{{errNotSent, false}, {errRefused, false}, {errUnknown, false}, {errUnknown, true}}[r.random.IntN(4)]
 	return expect(fmt.Sprint("commit ", tx, " that fails: ", fault), func() error {
 		defer r.broker.set(nil)
 		r.broker.set(func(_ *message.Caller, _ *driver.Work, run func() error) error {
-			r.reached[fmt.Sprint(fault.err, " ", fault.tookEffect)] = true
+			r.reached[fmt.Sprint(fault.err, " ", fault.tookEffect)]++
 			if fault.tookEffect {
 				return cmp.Or(run(), error(fault.err))
 			}

@@ -1,7 +1,9 @@
 package txn
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -63,9 +65,18 @@ func (m *Manager) Move(ctx context.Context, caller message.Caller, req Move) (mo
 }
 
 // move stops early when the source is empty, or when a message that it has moved comes back as a new dead letter.
+// It keeps its leases on those that cannot be copied whole until it ends, so that they block no others.
 func (m *Manager) move(ctx context.Context, caller message.Caller, asked Move) (moved int, err error) {
-	began, seen := time.Now(), map[string]bool{}
-	for moved < asked.Max && ctx.Err() == nil {
+	var (
+		began, seen = time.Now(), map[string]bool{}
+		left        []session.Delivery
+		whyLeft     error
+	)
+	defer func() {
+		m.sessions.GiveBack(caller, left)
+		err = cmp.Or(err, whyLeft)
+	}()
+	for moved < asked.Max && len(left) < moveBatch && ctx.Err() == nil {
 		req := session.Request{Source: message.Source{Queue: asked.From}, Max: min(moveBatch, asked.Max-moved), Lease: moveLease, ForMove: true}
 		deliveries, err := m.sessions.Receive(ctx, caller, req)
 		if err != nil || len(deliveries) == 0 {
@@ -81,8 +92,18 @@ func (m *Manager) move(ctx context.Context, caller message.Caller, asked Move) (
 		}
 		m.sessions.GiveBack(caller, returned)
 		n, err := m.moveBatch(caller, fresh, message.Destination{Name: asked.To})
-		if moved += n; err != nil || len(returned) > 0 {
-			return moved, err
+		for failure.CodeOf(err) == failure.Unsupported {
+			at := failure.From(err).Operation
+			left, whyLeft = append(left, fresh[at]), cmp.Or(whyLeft, error(failure.At(failure.NoOperation, err)))
+			fresh = slices.Delete(fresh, at, at+1)
+			n, err = m.moveBatch(caller, fresh, message.Destination{Name: asked.To})
+		}
+		if moved += n; err != nil {
+			m.sessions.GiveBack(caller, fresh)
+			return moved, failure.At(failure.NoOperation, err)
+		}
+		if len(returned) > 0 {
+			break
 		}
 		for _, d := range fresh {
 			seen[strings.Clone(d.Message.ID)] = true // a copy, which lets the frame go
@@ -96,26 +117,21 @@ func deadLetteredSince(m *message.Message, since time.Time) bool {
 	return err == nil && at.After(since)
 }
 
+// moveBatch blames a delivery by its index, as the operation.
 func (m *Manager) moveBatch(caller message.Caller, deliveries []session.Delivery, to message.Destination) (moved int, err error) {
 	plan := &commit.Plan{Caller: caller, Owner: &session.Owner{ID: m.cfg.IDs.Issue(ids.Transaction), Until: time.Now().Add(moveLease)}}
-	defer func() {
-		if err != nil {
-			session.Release(plan.Owner, plan.Leases)
-			m.sessions.GiveBack(caller, deliveries)
-		}
-	}()
-	for _, d := range deliveries {
-		if err := m.checkCopy(d.Message); err != nil {
-			return 0, err
+	defer func() { session.Release(plan.Owner, plan.Leases) }()
+	for i, d := range deliveries {
+		send := &message.Send{To: to, Message: d.Message}
+		if err := m.checkCopy(send); err != nil {
+			return 0, failure.At(i, err)
 		}
 		claim, err := m.sessions.Hold(caller, plan.Owner, d.ID, &session.Settlement{})
 		if err != nil {
 			return 0, err
 		}
 		plan.Leases = append(plan.Leases, claim.Lease)
-		plan.Steps = append(plan.Steps,
-			commit.Step{Lease: claim.Lease, Operation: failure.NoOperation},
-			commit.Step{Send: &message.Send{To: to, Message: d.Message}, Operation: failure.NoOperation})
+		plan.Steps = append(plan.Steps, commit.Step{Lease: claim.Lease, Operation: i}, commit.Step{Send: send, Operation: i})
 	}
 	unsettled, err := m.commits.Commit(plan)
 	switch {

@@ -127,6 +127,12 @@ func (m *Manager) addSettlement(t *transaction, op *Operation, a *addition) erro
 	if err != nil || !claim.Settled { // a repeat adds nothing
 		return err
 	}
+	if claim.Apart {
+		if t.requireAtomic {
+			return failure.New(failure.NotAtomic, "The body of delivery %s is unavailable, so only the broker can dead-letter it, and it does that outside any transaction. Reject it by itself.", op.Delivery)
+		}
+		t.guarantee = driver.AtLeastOnce
+	}
 	none := session.Connection{}
 	if t.acksOn == none {
 		t.acksOn = claim.AcksOn
@@ -190,7 +196,7 @@ func (m *Manager) prepareSend(caller message.Caller, op *Operation) (*message.Se
 			return nil, err
 		}
 		send.Message = override(original, &op.Message)
-		if err := m.checkCopy(send.Message); err != nil {
+		if err := m.checkCopy(send); err != nil {
 			return nil, err
 		}
 	}
@@ -200,7 +206,11 @@ func (m *Manager) prepareSend(caller message.Caller, op *Operation) (*message.Se
 	return send, nil
 }
 
-func (m *Manager) checkCopy(msg message.Message) error {
+func (m *Manager) checkCopy(send *message.Send) error {
+	if err := driver.CheckWhole(send); err != nil {
+		return err
+	}
+	msg := send.Message
 	if cut := m.driver.Fit(&msg); len(cut) > 0 {
 		return failure.New(failure.InvalidHeader,
 			"Message %.80q came from another client with more in %q than this broker takes from the gateway, so it cannot be copied whole. Receive it, and send it with other headers.", msg.ID, cut[0])

@@ -3,6 +3,7 @@ package txn_test
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -26,6 +27,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 const (
 	maxAttempts = 3
 	maxLease    = 100 * time.Second
+	idleTime    = time.Second
 	retention   = 24 * time.Hour
 )
 
@@ -33,12 +35,12 @@ var anyone = message.Caller{}
 
 // rig is everything below the HTTP API, on the embedded broker. It is for use in a synctest bubble.
 type rig struct {
-	t        *testing.T
-	sessions *session.Manager
-	txns     *txn.Manager
-	cfg      txn.Config
-	held     *quota.Pool
-	broker   *faultyDriver
+	t                 *testing.T
+	sessions          *session.Manager
+	txns              *txn.Manager
+	cfg               txn.Config
+	held, connections *quota.Pool
+	broker            *faultyDriver
 }
 
 func newRig(t *testing.T, dialect string, adjust ...func(*txn.Config)) *rig {
@@ -50,10 +52,11 @@ func newRig(t *testing.T, dialect string, adjust ...func(*txn.Config)) *rig {
 		t.Fatal(err)
 	}
 	issuer := ids.New("test")
-	r := &rig{t: t, held: quota.New(1<<30, 0), broker: &faultyDriver{Driver: stompBroker}}
+	r := &rig{t: t, held: quota.New(1<<30, 0), connections: quota.New(90, 0), broker: &faultyDriver{Driver: stompBroker}}
 	commits := &commit.Committer{Driver: r.broker, Timeout: 30 * time.Second, Logger: slog.New(slog.DiscardHandler)}
 	r.sessions = session.New(r.broker, session.Config{
-		Settle: commits.Settle, IDs: issuer, MaxAttempts: maxAttempts, MaxLease: maxLease, Retention: retention, CommitTimeout: 30 * time.Second,
+		Settle: commits.Settle, DeliveryLimit: 20, IdleTime: idleTime, Connections: r.connections,
+		IDs: issuer, MaxAttempts: maxAttempts, MaxLease: maxLease, Retention: retention, CommitTimeout: 30 * time.Second,
 		MaxAnswerBytes: 1 << 20, HistoryBytes: 1 << 30, HeldBytes: r.held, Waiting: quota.New(100, 0),
 	})
 	r.cfg = txn.Config{
@@ -71,7 +74,9 @@ func newRig(t *testing.T, dialect string, adjust ...func(*txn.Config)) *rig {
 		stompBroker.Close()
 		server.Close()
 		time.Sleep(retention + time.Second)
-		pools := map[string]*quota.Pool{"held": r.held, "open": r.cfg.Open, "queued": r.cfg.QueuedBytes, "keyed": r.cfg.Keyed, "keyed bytes": r.cfg.KeyedBytes}
+		pools := map[string]*quota.Pool{
+			"held": r.held, "connections": r.connections, "open": r.cfg.Open, "queued": r.cfg.QueuedBytes, "keyed": r.cfg.Keyed, "keyed bytes": r.cfg.KeyedBytes,
+		}
 		for name, pool := range pools {
 			if pool.Used() != 0 {
 				t.Errorf("the %s pool has %d in use after closing", name, pool.Used())
@@ -126,6 +131,8 @@ func (r *rig) wantCode(err error, want failure.Code) {
 type faultyDriver struct {
 	driver.Driver
 	fault atomic.Pointer[fault]
+	// open has the consumers that have not been closed.
+	open sync.Map
 }
 
 // fault decides what becomes of work, which run carries out. caller is nil for work on a consumer's connection.
@@ -151,7 +158,15 @@ func (d *faultyDriver) Publish(caller message.Caller, work *driver.Work) error {
 
 func (d *faultyDriver) Open(ctx context.Context, caller message.Caller, from message.Source, demand driver.Demand, r driver.Receiver) (driver.Consumer, error) {
 	c, err := d.Driver.Open(ctx, caller, from, demand, r)
+	if err == nil {
+		d.open.Store(c, nil)
+	}
 	return faultyConsumer{c, d}, err
+}
+
+func (c faultyConsumer) Close() {
+	c.broker.open.Delete(c.Consumer)
+	c.Consumer.Close()
 }
 
 func (c faultyConsumer) Commit(work *driver.Work) error {

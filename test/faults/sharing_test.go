@@ -197,7 +197,7 @@ func TestGroupsDoNotFillAQueueThatIsBeingDrained(t *testing.T) {
 	}
 }
 
-func TestLargeRelaysOnSeveralSessionsMoveEachMessageOnce(t *testing.T) {
+func TestLargeRelaysStayOnOneSessionAndMoveEachMessageOnce(t *testing.T) {
 	const workers, batch, messages = 16, 64, 8000
 	r := newRig(t, activeMQ)
 	r.fill(t, messages)
@@ -221,7 +221,7 @@ func TestLargeRelaysOnSeveralSessionsMoveEachMessageOnce(t *testing.T) {
 		})
 	}
 	running.Wait()
-	if v := r.audit(t); v.duplicates > 0 || !sawTwo() {
+	if v := r.audit(t); v.duplicates > 0 || sawTwo() {
 		t.Errorf("%d duplicates; a second session was used: %v", v.duplicates, sawTwo())
 	}
 }

@@ -25,6 +25,7 @@ const (
 	// activeMQPage: on a backlog, a larger prefetch is not filled until something is acked.
 	activeMQPage          = 200
 	activeMQDurableCredit = 1000
+	activeMQMaxPrefetch   = 32766
 	// The broker closes the connection over a longer header line, or over 1,000 of them.
 	activeMQMaxLine    = 10240
 	activeMQMaxHeaders = 980
@@ -85,19 +86,45 @@ func checkActiveMQHeaders(m *message.Message, version stomp.Version) error {
 func (*activeMQ) appendSendHeaders(headers stomp.Headers, send *message.Send) stomp.Headers {
 	m := &send.Message
 	if m.TTL > 0 {
-		headers = append(headers, header("expires", milliseconds(time.Now().Add(m.TTL).UnixMilli())))
+		headers = append(headers, expiryOf("expires", m.TTL))
 	}
-	if isJavaText(m) {
+	if _, wasText := m.Native.(javaText); wasText || isJavaText(m) {
 		headers = append(headers, header("amq-msg-type", "text"))
 	}
 	return appendPlainHeaders(headers, send)
 }
 
+// javaText is the Native of a TextMessage: its bytes as the broker has them.
+type javaText []byte
+
+func (*activeMQ) body(m *message.Message) []byte {
+	if stored, ok := m.Native.(javaText); ok {
+		return stored
+	}
+	return m.Body
+}
+
 func (d *activeMQ) identify(in *driver.Incoming, headers stomp.Headers) {
 	d.plainStomp.identify(in, headers)
-	if _, counted := headers.Lookup("content-length"); !counted { // only a TextMessage comes without
-		in.Message.Body = fromJavaText(in.Message.Body)
+	m := &in.Message
+	_, counted := headers.Lookup("content-length")
+	switch {
+	case lacksJMSBody(in, headers):
+		// NACK destroys a message that is not persistent or was dead-lettered before, and keeps one copy of a topic's.
+		_, deadLettered := headers.Lookup("original-destination")
+		queue, fromQueue := strings.CutPrefix(headers.Get("destination"), "/queue/")
+		m.BodyUnavailable = true
+		in.Rejectable = fromQueue && queue != "ActiveMQ.DLQ" && !deadLettered && headers.Get("persistent") == "true"
+	case !counted || headers.Get("amq-msg-type") == "text":
+		m.Native, m.Body = javaText(m.Body), fromJavaText(m.Body)
 	}
+}
+
+// lacksJMSBody recognises a MapMessage, ObjectMessage or StreamMessage, which comes as an empty frame with no
+// content-length. So does an empty TextMessage, which cannot be told from them.
+func lacksJMSBody(in *driver.Incoming, headers stomp.Headers) bool {
+	_, counted := headers.Lookup("content-length")
+	return !counted && len(in.Message.Body) == 0
 }
 
 // grouping: uncommitted sends count against a queue's memory limit, so a group past that waits for itself for ever.
@@ -110,7 +137,7 @@ func (d *activeMQ) publish(ctx context.Context, c *conn, a *attempt) error {
 	var err error
 	switch {
 	case !a.isBare() || a.lane.mixed:
-		err = d.settle(ctx, c, a)
+		err = d.transact(ctx, c, a)
 	case len(a.jobs) == 1 && (a.alone || a.lane.maxBytes > 0):
 		// Not on a lane that runs many side by side: the broker syncs bare sends one at a time, and commits together.
 		err = commitBare(ctx, d, c, a, isDenial)
@@ -159,7 +186,90 @@ func (d *activeMQ) stage(c *conn, a *attempt, transaction string) *stomp.Batch {
 	return staged
 }
 
+// settle writes the NACKs last and by themselves, since the broker refuses one in a transaction.
 func (d *activeMQ) settle(ctx context.Context, c *conn, a *attempt) error {
+	commit := d.transact
+	if !a.alone && !c.credit.refills() {
+		commit = d.transactAndStop
+	}
+	if err := commit(ctx, c, a); err != nil {
+		return err
+	}
+	for step := range a.steps {
+		if step.Kind == driver.StepReject {
+			if err := c.exchange(ctx, newFramer(d, c, "").of(step)); err != nil {
+				return unconfirmed(c, err)
+			}
+		}
+	}
+	return nil
+}
+
+// transactAndStop commits without taking further messages. An ACK brings the next at once, and can outrun the
+// UNSUBSCRIBE behind it. So an exclusive consumer with no credit holds the queue still, from before the first to after
+// the last, all in one write. After an UNSUBSCRIBE a rollback costs the lease, so the sends are tried first.
+func (d *activeMQ) transactAndStop(ctx context.Context, c *conn, a *attempt) error {
+	transaction := c.nextTransaction()
+	sends, frames, tried := c.NewBatch(), newFramer(d, c, transaction), map[message.Destination]bool{}
+	sends.Add(transactionFrame(stomp.Begin, transaction))
+	for step := range a.steps {
+		switch {
+		case step.Kind != driver.StepSend:
+		case tried[step.Send.To]:
+			sends.Add(frames.of(step))
+		default:
+			tried[step.Send.To] = true
+			sends.AddReceipted(frames.of(step))
+		}
+	}
+	if len(tried) > 0 {
+		addBarrier(sends, c.nextTransaction())
+	}
+	switch err := c.Do(ctx, sends); {
+	case err != nil && sends.Refused() < 0:
+		c.Fail(err)
+		return beforeCommit(err)
+	case err != nil || sends.Stray() != nil:
+		rollBack(ctx, c, transaction)
+		return errRunAlone
+	case !a.seal():
+		rollBack(ctx, c, transaction)
+		return errAbandoned
+	}
+	acks, gate := c.NewBatch(), c.credit.how.subscribeFrame(0)
+	gate.Headers = append(gate.Headers, header("activemq.exclusive", "true"))
+	acks.Add(gate)
+	for step := range a.steps {
+		if step.Kind == driver.StepAck {
+			acks.Add(frames.of(step))
+			if unsubscribe := c.credit.endWith(step.Token); unsubscribe != nil {
+				acks.Add(unsubscribe)
+			}
+		}
+	}
+	acks.Add(frame(stomp.Unsubscribe, header("id", gate.Headers.Get("id"))))
+	addBarrier(acks, c.nextTransaction())
+	err := a.awaitBarrier(ctx, c, acks)
+	if err != nil {
+		return err
+	}
+	if stray := acks.Stray(); stray != nil {
+		rollBack(ctx, c, transaction)
+		err = stray
+	} else if err = commitTransaction(ctx, c, a, transaction, isMarkedForRollback); !isMarkedForRollback(err) && !errors.Is(err, errAbandoned) {
+		return err
+	}
+	for step := range a.steps {
+		if step.Kind == driver.StepAck {
+			c.credit.GiveBack(step.Token) // for those that shared a subscription; the others have gone
+		}
+	}
+	lost := driver.Fail(driver.Refused, failure.CommitInterrupted, "The commit was rolled back (%s). Nothing took effect, and its messages have gone back; receive them again.", describe(err))
+	lost.GaveBack = true
+	return lost
+}
+
+func (d *activeMQ) transact(ctx context.Context, c *conn, a *attempt) error {
 	transaction := c.nextTransaction()
 	if a.alone {
 		return commitStepByStep(ctx, d, c, a, transaction, isMarkedForRollback)
@@ -190,10 +300,10 @@ func (*activeMQ) subscribing(source message.Source) subscribing {
 	how := subscribing{traits: driver.Traits{AckBudget: activeMQAckBudget}, prefetchHeaders: []string{"activemq.prefetchSize"}}
 	if source.IsSubscription() {
 		how.headers = stomp.Headers{header("destination", "/topic/"+source.Topic), header("activemq.subscriptionName", source.Subscription)}
-		how.traits.Exclusive, how.single, how.maxPrefetch = true, true, activeMQDurableCredit
+		how.traits.Exclusive, how.fixedCredit, how.maxPrefetch = true, activeMQDurableCredit, activeMQMaxPrefetch
 	} else {
-		how.headers, how.maxPrefetch = stomp.Headers{header("destination", "/queue/"+source.Queue)}, activeMQPage
-		how.traits.CommitsSlowly = true // one thread of the broker serves each connection
+		how.headers, how.maxPrefetch = stomp.Headers{header("destination", "/queue/"+source.Queue)}, 1
+		how.traits.GivesBack = true
 	}
 	return how
 }

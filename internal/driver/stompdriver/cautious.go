@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"strings"
-	"time"
 
 	"stompgate/internal/driver"
 	"stompgate/internal/message"
@@ -28,7 +27,7 @@ var artemisProduct = product{
 // its name hidden, so it keeps within the limits of both.
 type cautious struct {
 	plainStomp
-	artemis bool
+	artemis, activeMQ bool
 }
 
 func (*cautious) describe() driver.Info {
@@ -43,7 +42,7 @@ func (*cautious) checkMessage(m *message.Message, version stomp.Version) error {
 
 func (d *cautious) appendSendHeaders(headers stomp.Headers, send *message.Send) stomp.Headers {
 	if ttl := send.Message.TTL; ttl > 0 {
-		headers = append(headers, header("expires", milliseconds(time.Now().Add(ttl).UnixMilli())), header("expiration", milliseconds(ttl.Milliseconds())))
+		headers = append(headers, expiryOf("expires", ttl), header("expiration", milliseconds(ttl.Milliseconds())))
 	}
 	if d.artemis {
 		routing := "ANYCAST"
@@ -56,9 +55,13 @@ func (d *cautious) appendSendHeaders(headers stomp.Headers, send *message.Send) 
 }
 
 // identify cannot count on message-id, which some brokers change at each delivery.
-func (*cautious) identify(in *driver.Incoming, headers stomp.Headers) {
+func (d *cautious) identify(in *driver.Incoming, headers stomp.Headers) {
 	in.Identity = headers.Get(headerMessageID)
 	in.Message.ID = cmp.Or(in.Identity, headers.Get("message-id"))
+	in.EarlierDeliveries, in.ExpiresAt = rabbitDeliveryCount(in, headers), expiryIn(headers, "expires")
+	if d.activeMQ {
+		in.Message.BodyUnavailable = lacksJMSBody(in, headers)
+	}
 }
 
 func (*cautious) grouping() grouping { return rabbitGrouping }
@@ -76,7 +79,7 @@ func (d *cautious) settle(ctx context.Context, c *conn, a *attempt) error {
 
 func (d *cautious) openConsumer(ctx context.Context, source message.Source, req dialRequest) (*conn, subscribing, error) {
 	how := subscribing{
-		traits:          driver.Traits{HoldLimit: rabbitHoldLimit},
+		traits:          driver.Traits{HoldLimit: rabbitHoldLimit, CountsDeliveries: true, Tail: message.Destination{Name: source.Queue}},
 		headers:         stomp.Headers{header("destination", "/queue/"+source.Queue)},
 		prefetchHeaders: []string{"prefetch-count", "activemq.prefetchSize"},
 		maxPrefetch:     activeMQPage,

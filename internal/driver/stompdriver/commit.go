@@ -2,7 +2,9 @@ package stompdriver
 
 import (
 	"context"
+	"slices"
 
+	"stompgate/internal/driver"
 	"stompgate/internal/stomp"
 )
 
@@ -56,13 +58,14 @@ func commitStepByStep(ctx context.Context, d dialect, c *conn, a *attempt, trans
 	work := a.jobs[0].work
 	staged, frames := c.NewBatch(), newFramer(d, c, transaction)
 	staged.Add(transactionFrame(stomp.Begin, transaction))
-	for step := range a.steps {
-		staged.AddReceipted(frames.of(step))
+	steps := slices.DeleteFunc(slices.Clone(work.Steps), func(s driver.Step) bool { return s.Kind == driver.StepReject })
+	for i := range steps {
+		staged.AddReceipted(frames.of(&steps[i]))
 	}
 	if err := c.Do(ctx, staged); err != nil {
 		rollBack(ctx, c, transaction)
 		if at := staged.Refused(); at >= 0 {
-			return beforeCommit(err).At(work.Steps[at].Operation)
+			return beforeCommit(err).At(steps[at].Operation)
 		}
 		return beforeCommit(err)
 	}

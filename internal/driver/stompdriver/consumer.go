@@ -1,17 +1,11 @@
 package stompdriver
 
 import (
-	"cmp"
 	"context"
 	"hash/maphash"
 	"io"
-	"math"
-	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
-
-	"github.com/google/uuid"
 
 	"stompgate/internal/driver"
 	"stompgate/internal/failure"
@@ -19,38 +13,10 @@ import (
 	"stompgate/internal/stomp"
 )
 
-// subscribing is how a dialect receives from one source.
-type subscribing struct {
-	traits  driver.Traits
-	headers stomp.Headers
-	// prefetchHeaders each carry a subscription's credit, which is at most maxPrefetch.
-	prefetchHeaders []string
-	maxPrefetch     int
-	// single is set when the source takes only one subscription, so that its credit is fixed.
-	single bool
-	// linger is how long after its last ack the connection must stay open.
-	linger time.Duration
-	// onDeleted, if set, runs when the broker says that the source is gone.
-	onDeleted func()
-}
-
-// subscribeFrame gives each subscription an id that is never used again, so that an ack from an earlier
-// connection cannot settle another message.
-func (s *subscribing) subscribeFrame(prefetch int) *stomp.Frame {
-	headers := append(slices.Clone(s.headers), header("id", uuid.NewString()[:13]), header("ack", "client-individual"))
-	for _, name := range s.prefetchHeaders {
-		headers = append(headers, header(name, strconv.Itoa(prefetch)))
-	}
-	return frame(stomp.Subscribe, headers...)
-}
-
 type consumer struct {
-	conn     *conn
-	receiver driver.Receiver
-	how      subscribing
-	lane     lane
-	credit   atomic.Int64
-	lastAck  atomic.Pointer[time.Time]
+	*credit
+	lane    lane
+	lastAck atomic.Pointer[time.Time]
 }
 
 // Open implements Driver.
@@ -62,22 +28,26 @@ func (b *Broker) Open(ctx context.Context, caller message.Caller, source message
 	d := known.dialect
 	// The reader may run before the consumer is whole, but nothing is subscribed until it is published here.
 	var opened atomic.Pointer[consumer]
-	var dropped *maphash.Hash // of the body that is being read, if it found no room
+	var dropped *droppedBody // of the frame that is being read, if it found no room
 	conn, how, err := d.openConsumer(ctx, source, dialRequest{
 		caller: caller,
 		divert: func(bytes int) io.Writer {
 			if receiver.Reserve(bytes) {
 				return nil
 			}
-			dropped = driver.NewDigest()
+			dropped = &droppedBody{digest: driver.NewDigest()}
 			return dropped
+		},
+		messageBegins: func() {
+			if c := opened.Load(); c != nil {
+				c.arriving.Store(true)
+			}
 		},
 		onMessage: func(f *stomp.Frame) {
 			if c := opened.Load(); c != nil {
-				in := readMessage(d, f, c.conn.Version())
-				in.Dropped, dropped = dropped, nil
-				receiver.Arrived(in)
+				c.deliver(d, f, dropped)
 			}
+			dropped = nil
 		},
 		onClose: func(cause error) {
 			if c := opened.Load(); c != nil {
@@ -88,7 +58,8 @@ func (b *Broker) Open(ctx context.Context, caller message.Caller, source message
 	if err != nil {
 		return nil, whileOpening(err)
 	}
-	c := &consumer{conn: conn, receiver: receiver, how: how}
+	conn.credit = &credit{broker: b, conn: conn, how: how, receiver: receiver, subscriptions: map[string]*subscription{}, steady: true}
+	c := &consumer{credit: conn.credit}
 	c.lane = lane{broker: b, maxWorkers: 1, grouping: d.grouping(), run: func(ctx context.Context, a *attempt) error {
 		if a.conn = conn; conn.Err() != nil {
 			return driver.Fail(driver.Refused, failure.LeaseLost,
@@ -98,14 +69,7 @@ func (b *Broker) Open(ctx context.Context, caller message.Caller, source message
 	}}
 	opened.Store(c)
 
-	first := demand.Wanted
-	if how.single {
-		first = how.maxPrefetch
-		if demand.Ceiling > 0 {
-			first = min(first, demand.Ceiling)
-		}
-	}
-	if err := conn.Do(ctx, c.subscribe(first)); err != nil {
+	if err := c.start(ctx, demand); err != nil {
 		conn.Close()
 		return nil, whileOpening(err)
 	}
@@ -122,34 +86,36 @@ func (c *consumer) explainEnd(source message.Source, cause error) error {
 	return whileOpening(cause)
 }
 
-func (c *consumer) subscribe(credit int) *stomp.Batch {
-	batch := c.conn.NewBatch()
-	for left := credit; left > 0; left -= c.how.maxPrefetch {
-		batch.AddReceipted(c.how.subscribeFrame(min(left, c.how.maxPrefetch)))
+type droppedBody struct {
+	digest *maphash.Hash
+	size   int
+}
+
+func (d *droppedBody) Write(p []byte) (int, error) {
+	d.size += len(p)
+	return d.digest.Write(p)
+}
+
+func (c *consumer) deliver(d dialect, f *stomp.Frame, dropped *droppedBody) {
+	on := c.accept(f.Headers.Get("subscription"))
+	if on == nil {
+		c.receiver.Unreserve()
+		return
 	}
-	c.credit.Add(int64(credit))
-	return batch
+	in := readMessage(d, f, c.conn.Version())
+	if tokenOf(in.Token).subscription = on; dropped != nil {
+		in.Dropped, in.DroppedBytes = dropped.digest, dropped.size
+	}
+	c.receiver.Arrived(in)
 }
 
 func (c *consumer) Traits() driver.Traits { return c.how.traits }
 
-// Want at least doubles the credit where that fits, which keeps the subscriptions few.
-func (c *consumer) Want(demand driver.Demand) int {
-	if demand.Wanted > 0 && !c.how.single {
-		more := min(max(demand.Wanted, int(c.credit.Load())), cmp.Or(demand.Ceiling, math.MaxInt))
-		if batch := c.subscribe(more); c.conn.WriteNow(batch) == nil { // a failed connection reports itself through Ended
-			c.lane.broker.spawn(func() {
-				if err := batch.Wait(context.Background()); err != nil && c.conn.Err() == nil {
-					c.receiver.Stalled()
-				}
-			})
-		}
-	}
-	return int(c.credit.Load())
-}
-
 func (c *consumer) Commit(work *driver.Work) error {
 	err := c.lane.submit(message.Caller{}, work)
+	if err == nil && !work.Abort {
+		c.settled(work)
+	}
 	if c.how.linger > 0 {
 		now := time.Now()
 		c.lastAck.Store(&now)

@@ -24,6 +24,7 @@ import (
 const (
 	dialTimeout  = 5 * time.Second
 	leaveTimeout = time.Second
+	roomPoll     = 20 * time.Millisecond
 )
 
 // conn is a logged-in connection.
@@ -33,6 +34,8 @@ type conn struct {
 	serial uint64
 	// confirmed is set once the broker has confirmed a send here.
 	confirmed bool
+	// credit is set on a consumer's connection.
+	credit *credit
 }
 
 func (c *conn) nextTransaction() string {
@@ -60,8 +63,9 @@ type dialRequest struct {
 	caller  message.Caller
 	headers stomp.Headers
 	// divert is the Reader's, for messages. Without it, and for other frames, a long body is discarded.
-	divert    func(bytes int) io.Writer
-	onMessage func(*stomp.Frame)
+	divert        func(bytes int) io.Writer
+	messageBegins func()
+	onMessage     func(*stomp.Frame)
 	// onClose is called only for a connection that dial returns.
 	onClose func(error)
 	// ignores, if set, is the message of an ERROR that does not end this connection.
@@ -97,6 +101,8 @@ func dialFailure(caller message.Caller, err error) error {
 
 var errBadLogin = driver.Fail(driver.NotSent, failure.Unauthenticated, "The broker refused this name and password. Check them, and the user's access to the virtual host.")
 
+var errNoConnection = driver.Fail(driver.NotSent, failure.Overloaded, "All the broker connections that --max-connections allows are in use. Nothing was written; try again.")
+
 // admit refuses work that would otherwise run as another user: with no login, as the gateway's own; with an empty
 // name or password, as a broker's default user; and with spaces around its name, as the user without them.
 func (b *Broker) admit(caller message.Caller) error {
@@ -113,9 +119,13 @@ func (b *Broker) dialRaw(ctx context.Context, req dialRequest) (*conn, error) {
 		return nil, err
 	}
 	name := req.caller.Name
+	// Consumers are kept short of the limit, so the rest are in use only for a moment.
 	for !b.cfg.Connections.Take(name, 1) {
 		if !b.publisher.closeOneIdle(name) {
-			return nil, driver.Fail(driver.NotSent, failure.Overloaded, "All the broker connections that --max-connections allows are in use. Nothing was written; try again.")
+			pause(ctx, jitter(roomPoll))
+		}
+		if ctx.Err() != nil || b.Ready() != nil {
+			return nil, cmp.Or(b.Ready(), error(errNoConnection))
 		}
 	}
 	release := sync.OnceFunc(func() { b.cfg.Connections.Give(name, 1) })
@@ -218,7 +228,7 @@ func (b *Broker) open(ctx context.Context, e *Endpoint, login message.Login, req
 			}
 			return req.divert(bytes)
 		},
-		OnMessage: req.onMessage,
+		MessageBegins: req.messageBegins, OnMessage: req.onMessage,
 		OnClose: func(cause error) {
 			if oneIsDone.Swap(true) {
 				ended(cause)

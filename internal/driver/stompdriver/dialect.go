@@ -21,7 +21,7 @@ func newDialect(name string, base plainStomp, server string) dialect {
 	case dialectRabbitMQ:
 		return newRabbitMQ(base)
 	}
-	return &cautious{plainStomp: base, artemis: artemisProduct.is(server)}
+	return &cautious{plainStomp: base, artemis: artemisProduct.is(server), activeMQ: activeMQProduct.is(server)}
 }
 
 // products are the brokers that the gateway knows.
@@ -65,7 +65,8 @@ type dialect interface {
 	checkMessage(*message.Message, stomp.Version) error
 	// appendSendHeaders adds the destination, and whatever is spelt in this broker's own way.
 	appendSendHeaders(stomp.Headers, *message.Send) stomp.Headers
-	// identify fills in the message's id, and what the broker tells of its earlier deliveries.
+	body(*message.Message) []byte
+	// identify fills in the message's id, and what the broker tells of its past and its expiry.
 	identify(*driver.Incoming, stomp.Headers)
 
 	// beforePublish makes sure that a send to the destination will not vanish.
@@ -90,12 +91,16 @@ type grouping struct {
 	// rollsBack is set if the broker rolls a refused group back whole, so that its members can run again alone.
 	// Elsewhere one refusal leaves all of them unknown, so only sends that will fare alike are grouped.
 	rollsBack bool
+	// maxHeaders is, there, the most that no broker is taken to refuse.
+	maxHeaders int
 }
 
 // plainStomp is what a dialect does unless its broker needs something else.
 type plainStomp struct{ broker *Broker }
 
 func (plainStomp) survives(*stomp.ServerError) bool { return false }
+
+func (plainStomp) body(m *message.Message) []byte { return m.Body }
 
 func (plainStomp) checkMessage(*message.Message, stomp.Version) error { return nil }
 

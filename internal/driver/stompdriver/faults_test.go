@@ -52,7 +52,7 @@ func TestCallerWithNoLoginIsNotLentTheGateways(t *testing.T) {
 		t.Fatal(err)
 	}
 	ann := message.Caller{Name: "ann"}
-	_, openErr := b.Open(t.Context(), ann, message.Source{Queue: "q"}, driver.Demand{Wanted: 1}, &recorder{})
+	_, openErr := b.Open(t.Context(), ann, message.Source{Queue: "q"}, driver.Demand{More: 1}, &recorder{})
 	for _, err := range []error{b.Publish(ann, sendsToQueues(1)), openErr, b.CreateSubscription(t.Context(), ann, message.Source{Topic: "t", Subscription: "s"})} {
 		if failure.CodeOf(err) != failure.Unauthenticated || driver.ProgressOf(err) != driver.NotSent {
 			t.Errorf("got %v, want a refused login", err)
@@ -127,6 +127,7 @@ func (r *recorder) Arrived(in *driver.Incoming) {
 	r.arrived = append(r.arrived, in)
 }
 
+func (*recorder) Unreserve()  {}
 func (r *recorder) Stalled()  { r.stalled = true }
 func (*recorder) Ended(error) {}
 
@@ -157,7 +158,7 @@ func TestRefusedCreditIsReported(t *testing.T) {
 		answer := "RECEIPT\n"
 		b := connectTo(t, scriptedActiveMQ(func(receipt string) string { return answer + receipt }), Config{})
 		got := &recorder{}
-		c, err := b.Open(t.Context(), message.Caller{}, message.Source{Queue: "q"}, driver.Demand{Wanted: 1}, got)
+		c, err := b.Open(t.Context(), message.Caller{}, message.Source{Queue: "q"}, driver.Demand{More: 1}, got)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -165,7 +166,7 @@ func TestRefusedCreditIsReported(t *testing.T) {
 			if refuse {
 				answer = "ERROR\nmessage:User x is not authorized to read\n"
 			}
-			c.Want(driver.Demand{Wanted: 1})
+			c.Want(driver.Demand{More: 1})
 			if synctest.Wait(); got.stalled != refuse {
 				t.Errorf("with refusal %t, stalled is %t", refuse, got.stalled)
 			}
@@ -182,7 +183,7 @@ func TestLongBodyIsKeptOnlyIfThereIsRoom(t *testing.T) {
 				return long + long + "MESSAGE\n\nshort\x00RECEIPT\n" + receipt
 			}), Config{})
 			got := &recorder{room: len(body)}
-			if _, err := b.Open(t.Context(), message.Caller{}, message.Source{Queue: "q"}, driver.Demand{Wanted: 3}, got); err != nil {
+			if _, err := b.Open(t.Context(), message.Caller{}, message.Source{Topic: "t", Subscription: "s"}, driver.Demand{More: 3}, got); err != nil {
 				t.Fatal(err)
 			}
 			whole, cut, short := got.arrived[0], got.arrived[1], got.arrived[2]

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"stompgate/internal/driver"
 	"stompgate/internal/message"
@@ -41,6 +42,24 @@ func appendPlainHeaders(headers stomp.Headers, send *message.Send) stomp.Headers
 func (plainStomp) identify(in *driver.Incoming, headers stomp.Headers) {
 	in.Identity = headers.Get("message-id")
 	in.Message.ID = cmp.Or(headers.Get(headerMessageID), in.Identity)
+	in.ExpiresAt = expiryIn(headers, "expires")
+}
+
+// expiryIn reads a time in milliseconds. A broker delivers nothing that has expired, so one that is well past comes
+// from a clock that differs from ours, or from a message that this one was copied from, and is not believed.
+func expiryIn(headers stomp.Headers, name string) time.Time {
+	const inTransit = 500 * time.Millisecond
+	if text := headers.Get(name); text != "" && text != "0" {
+		if millis, err := strconv.ParseInt(text, 10, 64); err == nil && time.Since(time.UnixMilli(millis)) < inTransit {
+			return time.UnixMilli(millis)
+		}
+	}
+	return time.Time{}
+}
+
+// expiryOf is the header that gives the end of a time to live which begins now.
+func expiryOf(name string, ttl time.Duration) stomp.Header {
+	return header(name, milliseconds(time.Now().Add(ttl).UnixMilli()))
 }
 
 // framer makes the frames of steps. Each frame is good until the next call.
@@ -61,11 +80,11 @@ func (f *framer) of(step *driver.Step) *stomp.Frame {
 	f.frame.Body = nil
 	switch step.Kind {
 	case driver.StepSend:
-		f.frame.Command, f.frame.Body = stomp.Send, step.Send.Message.Body
-		headers = appendMessageHeaders(f.dialect.appendSendHeaders(headers, step.Send), &step.Send.Message)
+		f.frame.Command, f.frame.Body = stomp.Send, f.dialect.body(&step.Send.Message)
+		headers = appendMessageHeaders(f.dialect.appendSendHeaders(headers, step.Send), step.Send)
 	case driver.StepAck:
 		f.frame.Command, headers = stomp.Ack, f.appendToken(headers, step.Token)
-	case driver.StepGiveBack:
+	case driver.StepRequeue, driver.StepReject:
 		f.frame.Command, headers = stomp.Nack, f.appendToken(headers, step.Token)
 	}
 	if f.transaction != "" {
@@ -76,18 +95,30 @@ func (f *framer) of(step *driver.Step) *stomp.Frame {
 }
 
 // token is this driver's Token.
-type token struct{ id, subscription string }
+type token struct {
+	id           string
+	subscription *subscription
+}
+
+func tokenOf(opaque driver.Token) *token {
+	t, _ := opaque.(*token)
+	return t
+}
 
 func (f *framer) appendToken(headers stomp.Headers, opaque driver.Token) stomp.Headers {
-	t, _ := opaque.(*token)
+	t := tokenOf(opaque)
 	if f.version == stomp.V11 {
-		return append(headers, header("message-id", t.id), header("subscription", t.subscription))
+		return append(headers, header("message-id", t.id), header("subscription", t.subscription.id))
 	}
 	return append(headers, header("id", t.id))
 }
 
-func appendMessageHeaders(headers stomp.Headers, m *message.Message) stomp.Headers {
+func appendMessageHeaders(headers stomp.Headers, send *message.Send) stomp.Headers {
+	m := &send.Message
 	headers = append(headers, header("persistent", "true"))
+	if send.Renews {
+		headers = append(headers, header(headerAttempts, strconv.Itoa(send.Attempts)))
+	}
 	if m.ContentType != "" {
 		headers = append(headers, header("content-type", m.ContentType))
 	}
@@ -108,7 +139,7 @@ func milliseconds(n int64) string { return strconv.FormatInt(n, 10) }
 // readMessage turns a MESSAGE frame into an Incoming. Of repeated headers the first counts: the later ones
 // are where a broker puts a sender's forgeries.
 func readMessage(d dialect, f *stomp.Frame, version stomp.Version) *driver.Incoming {
-	t := &token{id: f.Headers.Get("ack"), subscription: f.Headers.Get("subscription")}
+	t := &token{id: f.Headers.Get("ack")}
 	if version == stomp.V11 {
 		t.id = f.Headers.Get("message-id")
 	}
@@ -133,6 +164,10 @@ func readMessage(d dialect, f *stomp.Frame, version stomp.Version) *driver.Incom
 	}
 	d.identify(in, f.Headers)
 	m.ID = mendText(m.ID, version)
+	if text, renewed := f.Headers.Lookup(headerAttempts); renewed {
+		attempts, _ := strconv.ParseUint(text, 10, 30) // anything else counts as none, or as very many
+		in.EarlierAttempts, in.New = int(attempts), false
+	}
 	return in
 }
 

@@ -18,15 +18,18 @@ const (
 	minTTL           = activeMQMinTTL
 	maxTTL           = 365 * 24 * time.Hour
 
-	// headerMessageID is stored on the broker, so it never changes.
+	// These are stored on the broker, so they never change.
 	headerMessageID = "stompgate-message-id"
+	headerAttempts  = "stompgate-attempts"
+	headerExpires   = "stompgate-expires"
 )
 
 // reservedHeaders mean something to STOMP or to some broker. The list is the same for every dialect, so
 // that a client that works on one broker works on all, and they are hidden on receipt, so that the rest can be forwarded.
 var reservedHeaders, reservedPrefixes = func() (map[string]bool, []string) {
 	names, prefixes := "ack subscription destination transaction receipt receipt-id content-length content-type message-id "+
-		"persistent correlation-id reply-to priority expires expiration timestamp redelivered "+headerMessageID, ""
+		"persistent correlation-id reply-to priority expires expiration timestamp redelivered "+
+		"stompgate-stamp "+headerMessageID+" "+headerAttempts+" "+headerExpires, ""
 	for _, p := range products {
 		names, prefixes = names+" "+p.reservedHeaders, prefixes+" "+p.reservedPrefixes
 	}

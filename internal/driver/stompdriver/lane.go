@@ -214,7 +214,7 @@ func (a *attempt) reopen() (deadline time.Time, anyLeft bool) {
 func (a *attempt) seal() bool {
 	a.lane.mu.Lock()
 	defer a.lane.mu.Unlock()
-	if slices.ContainsFunc(a.jobs, func(j *job) bool { return j.abandoned }) {
+	if slices.ContainsFunc(a.jobs, func(j *job) bool { return j.abandoned && !j.sealed }) {
 		return false
 	}
 	for _, j := range a.jobs {

@@ -85,7 +85,8 @@ func (b *Broker) Publish(caller message.Caller, work *driver.Work) error {
 	if groups.rollsBack {
 		key.solo = sendBytes(work) > groups.maxBytes/2 // no second such work would fit in its group
 	} else {
-		key.solo = groups.maxBytes == 0 || len(destinations) > 1 || largest > max(trustedBytes, p.provenBytes.Load())
+		key.solo = groups.maxBytes == 0 || len(destinations) > 1 || largest > max(trustedBytes, p.provenBytes.Load()) ||
+			slices.ContainsFunc(work.Steps, func(s driver.Step) bool { return len(s.Send.Message.Headers) > groups.maxHeaders })
 	}
 	r := p.enter(key, known.dialect)
 	defer r.leave()

@@ -3,6 +3,7 @@ package stompdriver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +24,12 @@ const (
 	// rabbitLinger: a channel holds back acks for a quorum queue, and drops them if it closes first.
 	rabbitLinger      = 300 * time.Millisecond
 	rabbitMaxPrefetch = 1000
+	// Version 4 closes the connection, and says nothing, over a larger frame, and from 4.2.6 over more headers.
+	// Both can be changed on the broker, so the gateway tries such a send, where a failure can have published nothing.
+	rabbitMaxFrame   = 4 << 20
+	rabbitMaxHeaders = 100
+	// ownHeaders is at least as many as the gateway adds to a message's own.
+	ownHeaders = 16
 )
 
 var rabbitProduct = product{
@@ -45,7 +52,7 @@ var rabbitProduct = product{
 	},
 }
 
-var rabbitGrouping = grouping{maxBytes: 2 << 20, spillWeight: 8}
+var rabbitGrouping = grouping{maxBytes: 2 << 20, spillWeight: 8, maxHeaders: rabbitMaxHeaders - ownHeaders}
 
 // rabbitMQ has no transactions underneath: the plugin replays a list at COMMIT, answers before it knows the
 // result, and never rolls back. So sends are confirmed one by one, and only then are the inputs acked.
@@ -112,20 +119,35 @@ func (*rabbitMQ) appendSendHeaders(headers stomp.Headers, send *message.Send) st
 		headers = append(headers, header("reply-to", "/queue/"+rabbitEscape(m.ReplyTo)))
 	}
 	if m.TTL > 0 {
-		headers = append(headers, header("expiration", milliseconds(m.TTL.Milliseconds())))
+		headers = append(headers, header("expiration", milliseconds(m.TTL.Milliseconds())), expiryOf(headerExpires, m.TTL))
 	}
 	return append(headers, header("amqp-message-id", m.ID))
 }
 
-// identify: message-id changes at each delivery, and a sender can forge the count of a first one.
+// identify: message-id changes at each delivery. expiration counts from a moment that the broker does not tell, and
+// the broker removes it from a dead letter, where the gateway's own header stays.
 func (*rabbitMQ) identify(in *driver.Incoming, headers stomp.Headers) {
 	in.Identity = cmp.Or(headers.Get("amqp-message-id"), headers.Get(headerMessageID))
 	in.Message.ID = cmp.Or(in.Identity, headers.Get("message-id"))
 	in.Message.ReplyTo = strings.ReplaceAll(in.Message.ReplyTo, "%2F", "/")
-	if in.New = !in.Redelivered; in.Redelivered {
-		count, _ := strconv.Atoi(headers.Get("x-delivery-count"))
-		in.EarlierDeliveries = max(0, count)
+	in.New, in.EarlierDeliveries = !in.Redelivered, rabbitDeliveryCount(in, headers)
+	if text := headers.Get("expiration"); text != "" {
+		if millis, err := strconv.ParseUint(text, 10, 40); err == nil && millis > 0 {
+			in.ExpiresAt = time.Now().Add(time.Duration(millis) * time.Millisecond)
+			if stamped := expiryIn(headers, headerExpires); !stamped.IsZero() && stamped.Before(in.ExpiresAt) {
+				in.ExpiresAt = stamped
+			}
+		}
 	}
+}
+
+// rabbitDeliveryCount ignores the count of a first delivery, which a sender can forge.
+func rabbitDeliveryCount(in *driver.Incoming, headers stomp.Headers) int {
+	if !in.Redelivered {
+		return 0
+	}
+	count, _ := strconv.ParseUint(headers.Get("x-delivery-count"), 10, 30)
+	return int(count)
 }
 
 // beforePublish: a send to a missing queue is confirmed and dropped.
@@ -150,7 +172,8 @@ func (d *rabbitMQ) settle(ctx context.Context, c *conn, a *attempt) error {
 // come before or after the COMMIT's. Any ERROR ends the connection.
 func publishConfirmed(ctx context.Context, d dialect, c *conn, a *attempt, transaction, spare string) error {
 	isRefusal := func(err error) bool { return provesNothingPublished(c, a, err) }
-	if a.isBare() {
+	excess := findExcess(d, c, a)
+	if a.isBare() && excess == nil {
 		return commitBare(ctx, d, c, a, isRefusal)
 	}
 	staged, barrier, commit, frames := c.NewBatch(), c.NewBatch(), c.NewBatch(), newFramer(d, c, transaction)
@@ -166,7 +189,9 @@ func publishConfirmed(ctx context.Context, d dialect, c *conn, a *attempt, trans
 		err = c.Do(ctx, barrier)
 	}
 	if err != nil {
-		c.Fail(err)
+		if c.Fail(err); excess != nil && errorMessage(err) == "" && ctx.Err() == nil && !errors.Is(err, stomp.ErrClosed) {
+			return excess
+		}
 		return beforeCommit(err)
 	}
 	if err := commitBatch(ctx, c, a, commit); err != nil {
@@ -174,6 +199,32 @@ func publishConfirmed(ctx context.Context, d dialect, c *conn, a *attempt, trans
 		return err
 	}
 	return awaitConfirms(ctx, c, isRefusal, staged, commit)
+}
+
+// findExcess returns what to say if the broker hangs up, for an attempt with a send that is past a default limit.
+func findExcess(d dialect, c *conn, a *attempt) *driver.Error {
+	if server := c.Server(); server != "" && (!rabbitProduct.is(server) || strings.HasPrefix(server, "RabbitMQ/3.")) {
+		return nil
+	}
+	const (
+		advice = " Nothing took effect, and a message that was to be copied stays where it is."
+		// The broker counts whatever it reads with the frame.
+		margin = 64 << 10
+	)
+	for step := range a.steps {
+		m := &step.Send.Message
+		if m.Size() > rabbitMaxFrame-margin {
+			return driver.CannotCarry(step.Send, "The broker hung up on message %.80q, of %d bytes. RabbitMQ 4 takes at most 4 MiB over STOMP, unless its stomp.max_frame_size is raised."+advice,
+				m.ID, len(m.Body)).At(step.Operation)
+		}
+		if len(m.Headers) > rabbitMaxHeaders-ownHeaders {
+			if n := len(newFramer(d, c, "any").of(step).Headers) + len([]string{"receipt", "content-length"}); n > rabbitMaxHeaders {
+				return driver.CannotCarry(step.Send, "The broker hung up on message %.80q, whose frame has %d headers with the gateway's own. From 4.2.6, RabbitMQ takes at most %d over STOMP."+advice,
+					m.ID, n, rabbitMaxHeaders).At(step.Operation)
+			}
+		}
+	}
+	return nil
 }
 
 // provesNothingPublished judges an ERROR that came after the sends were let go. The broker stops at the first
@@ -228,7 +279,7 @@ func (d *rabbitMQ) openConsumer(ctx context.Context, source message.Source, req 
 	}
 	c, err := d.broker.dial(ctx, req)
 	return c, subscribing{
-		traits:          driver.Traits{HoldLimit: rabbitHoldLimit, CountsDeliveries: true},
+		traits:          driver.Traits{HoldLimit: rabbitHoldLimit, CountsDeliveries: true, Tail: message.Destination{Name: queue}},
 		headers:         stomp.Headers{header("destination", rabbitQueuePath(queue))},
 		prefetchHeaders: []string{"prefetch-count"},
 		maxPrefetch:     rabbitMaxPrefetch,

@@ -85,7 +85,12 @@ func (q *rabbitQueues) checkForSending(ctx context.Context, caller message.Calle
 
 // ensureReadable writes create only if the queue is missing.
 func (q *rabbitQueues) ensureReadable(ctx context.Context, caller message.Caller, queue string, create []*stomp.Frame) error {
-	return q.createIfMissing(ctx, caller, queue, q.probe(ctx, caller, queue, nil), create)
+	verdict := q.probe(ctx, caller, queue, nil)
+	if errorMessage(verdict) == "precondition_failed" && mentions(verdict, "prefetch count is not set") {
+		return driver.Fail(driver.Refused, failure.Unsupported,
+			"Queue %q is a stream. It gives every message to every consumer and forgets none, so it cannot be leased from. Use a classic or quorum queue.", queue)
+	}
+	return q.createIfMissing(ctx, caller, queue, verdict, create)
 }
 
 func (q *rabbitQueues) createIfMissing(ctx context.Context, caller message.Caller, queue string, verdict error, create []*stomp.Frame) error {

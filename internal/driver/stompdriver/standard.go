@@ -19,6 +19,7 @@ const (
 	embeddedRolledBack         = "rolled-back"
 	embeddedSubscriptionName   = "subscription-name"
 	embeddedDeleteSubscription = "delete-subscription"
+	embeddedPause              = "pause"
 	embeddedSourceDeleted      = "source-deleted"
 )
 
@@ -76,8 +77,11 @@ func (s *standard) settle(ctx context.Context, c *conn, a *attempt) error {
 	return s.publish(ctx, c, a)
 }
 
-func (*standard) subscribing(source message.Source) subscribing {
-	how := subscribing{traits: driver.Traits{GivesBack: true}, prefetchHeaders: []string{"prefetch-count"}, maxPrefetch: 1000}
+func (s *standard) subscribing(source message.Source) subscribing {
+	how := subscribing{traits: driver.Traits{Requeues: true}, prefetchHeaders: []string{"prefetch-count"}, maxPrefetch: 1000}
+	if s.embedded { // the specification does not say what UNSUBSCRIBE does with unacknowledged messages
+		how.traits.GivesBack, how.maxPrefetch, how.pause = true, 1, stomp.Headers{header(embeddedPause, "true")}
+	}
 	if source.IsSubscription() {
 		how.headers = stomp.Headers{header("destination", "/topic/"+source.Topic), header(embeddedSubscriptionName, source.Subscription)}
 	} else {
