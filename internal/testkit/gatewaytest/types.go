@@ -27,6 +27,8 @@ type Delivery struct {
 	Headers        map[string]string `json:"headers"`
 	Body           *string           `json:"body"`
 	Encoding       string            `json:"encoding"`
+
+	BodyUnavailable bool `json:"body_unavailable"`
 }
 
 // Text returns the message's bytes, decoded if they came as base64.

@@ -28,6 +28,11 @@ func (b *Broker) NodeName() string {
 // ManagementURL is the root of RabbitMQ's HTTP API, which takes the admin's login.
 func (b *Broker) ManagementURL() string { return "http://" + b.ports.Address(managementPort) }
 
+// AMQPURL is where AMQP 0-9-1 clients reach a RabbitMQ, with the admin's login.
+func (b *Broker) AMQPURL() string {
+	return (&url.URL{Scheme: "amqp", User: url.UserPassword(AdminName, AdminPassword), Host: b.ports.Address(nativePort)}).String()
+}
+
 // Manage calls RabbitMQ's HTTP API, with a path such as "/api/queues/%2F/orders". It sends request and
 // reads response as JSON; either may be nil. A status above 299 is an error.
 func (b *Broker) Manage(ctx context.Context, method, path string, request, response any) error {
