@@ -20,6 +20,8 @@ type Config struct {
 	Login, Passcode string
 	// Timeout bounds the dial, each write and the read of each frame. With 0, only Dial's context does.
 	Timeout time.Duration
+	// LabelHeader, if set, names the one header that is kept, as Message.Label.
+	LabelHeader string
 }
 
 // Conn is one connection to a broker, for one goroutine. After an error it is good only for Close.
@@ -31,6 +33,8 @@ type Conn struct {
 	timeout time.Duration
 	unwatch func() bool
 	in      *bufio.Reader
+	// labelPrefix begins the line of Config.LabelHeader, or is nil.
+	labelPrefix []byte
 	// out holds the frames that have not been flushed.
 	out []byte
 	// inbox holds the messages that have been read and not yet taken, oldest first.
@@ -47,6 +51,9 @@ func Dial(ctx context.Context, config Config) (*Conn, error) {
 		return nil, err
 	}
 	c := &Conn{socket: socket.(*net.TCPConn), timeout: config.Timeout, unwatch: context.AfterFunc(ctx, func() { _ = socket.Close() })}
+	if config.LabelHeader != "" {
+		c.labelPrefix = []byte(config.LabelHeader + ":")
+	}
 	if err := c.logIn(config); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("log in to %s: %w", config.Address, err)

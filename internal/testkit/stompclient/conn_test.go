@@ -72,6 +72,24 @@ func TestMessagesBeforeAReceiptAreKept(t *testing.T) {
 	}
 }
 
+func TestLabelIsTheNamedHeader(t *testing.T) {
+	config, _ := scripted(t, connected+
+		"MESSAGE\ntags:other\ntag:first\ntag:repeated\ncontent-length:0\n\n\x00"+
+		"MESSAGE\nack:2\n\nno label\x00")
+	config.LabelHeader = "tag"
+	c, err := stompclient.Dial(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	if n, err := c.Await(2, time.Minute); n != 2 || err != nil {
+		t.Fatalf("got %d messages and %v", n, err)
+	}
+	if got := c.Take(2); got[0].Label != "first" || got[1].Label != "" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestRefusalGivesTheCauseAndNotTheLogin(t *testing.T) {
 	config, _ := scripted(t, "ERROR\nmessage:bad login\n\npasscode:secret\x00")
 	_, err := stompclient.Dial(t.Context(), config)

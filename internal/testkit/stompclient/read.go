@@ -14,6 +14,8 @@ import (
 // Message is a delivery from the broker.
 type Message struct {
 	Body []byte
+	// Label is the value of the header that Config.LabelHeader names, still escaped.
+	Label string
 	// ackID is left escaped, as the ACK needs it.
 	ackID []byte
 }
@@ -118,6 +120,8 @@ func (c *Conn) readMessage() error {
 			if length, err = strconv.Atoi(string(digits)); err != nil {
 				return fmt.Errorf("read a message's content-length: %w", err)
 			}
+		} else if c.labelPrefix != nil && m.Label == "" && bytes.HasPrefix(line, c.labelPrefix) {
+			m.Label = string(line[len(c.labelPrefix):])
 		}
 	}
 	bodyAndNUL, err := c.readBody(length)
