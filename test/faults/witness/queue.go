@@ -44,6 +44,7 @@ func (q Queue) Headers(more ...string) []string {
 func (q Queue) Dial() (*stompclient.Conn, error) {
 	return stompclient.Dial(context.Background(), stompclient.Config{
 		Address: q.Broker, Login: realbroker.AdminName, Passcode: realbroker.AdminPassword, Timeout: patience,
+		LabelHeader: LabelHeader,
 	})
 }
 
@@ -102,6 +103,10 @@ func (q Queue) Receive(c *stompclient.Conn, count int) ([]stompclient.Message, e
 // STOMP cannot say that a queue is empty. So Drain sends a marker, reads until that has come through,
 // and then until the queue has been quiet for a while: what a closed connection held can come back behind the marker.
 func (q Queue) Drain(quiet time.Duration, each func(body []byte)) error {
+	return q.drain(quiet, func(m stompclient.Message) { each(m.Body) })
+}
+
+func (q Queue) drain(quiet time.Duration, each func(stompclient.Message)) error {
 	c, err := q.Dial()
 	if err != nil {
 		return err
@@ -127,10 +132,10 @@ func (q Queue) Drain(quiet time.Duration, each func(body []byte)) error {
 		case n == 0:
 			return errors.Join(fmt.Errorf("draining %s: the marker never came", q.Name), <-markerSent)
 		}
-		if body := c.Take(1)[0].Body; string(body) == marker {
+		if m := c.Take(1)[0]; string(m.Body) == marker {
 			limit, markerSeen = quiet, true
 		} else {
-			each(body)
+			each(m)
 		}
 	}
 }
