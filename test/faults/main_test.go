@@ -6,9 +6,10 @@ import (
 
 	"stompgate/internal/testkit/gatewaytest"
 	"stompgate/internal/testkit/realbroker"
+	"stompgate/internal/testkit/release"
 )
 
-func TestMain(m *testing.M) { gatewaytest.Main(m) }
+func TestMain(m *testing.M) { gatewaytest.Main(m, release.Remove) }
 
 // setup is a broker and a type of queue.
 type setup struct {
