@@ -80,7 +80,7 @@ type Supply struct {
 // Receiver takes what a Consumer gets. Its methods must not block.
 type Receiver interface {
 	// Reserve asks for room for more of a long message that is arriving. It is called on Arrived's goroutine.
-	Reserve(bytes int) bool
+	Reserve(bytes, earlierDeliveries int) bool
 	// Unreserve says that the message will not arrive after all.
 	Unreserve()
 	Arrived(*Incoming)

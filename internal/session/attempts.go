@@ -58,13 +58,17 @@ func (m *Manager) recall(from message.Source, h *held) {
 		return
 	}
 	h.before, _ = m.attempts.table.Take(m.attempts.key(from, h.Identity, h))
-	h.nearLimit = h.EarlierDeliveries > 0 && 4*h.EarlierDeliveries >= 3*m.cfg.DeliveryLimit
+	h.nearLimit = m.isNearLimit(h.EarlierDeliveries)
 	elsewhere := h.EarlierAttempts + max(0, h.EarlierDeliveries-h.before.unleased)
 	if !h.nearLimit && !from.IsDeadLetterQueue() {
 		elsewhere = min(elsewhere, m.cfg.MaxAttempts-1)
 	}
 	h.before.used = max(h.before.used, elsewhere)
 	h.attempts, h.deadLetterTried, h.notBefore = h.before.used, h.before.deadLetterTried, h.before.notBefore
+}
+
+func (m *Manager) isNearLimit(earlierDeliveries int) bool {
+	return 4*earlierDeliveries >= 3*m.cfg.DeliveryLimit
 }
 
 // record is what must be known of a message if it comes again.

@@ -38,7 +38,7 @@ func (s *source) wanted(waiters *waitList, ready int, readyBytes int64) (n, ceil
 	cfg, size := &s.manager.cfg, cmp.Or(s.habits.size, unknownSize)
 	room := cfg.HeldBytes.Room(s.key.caller)
 	ceiling = int(max(0, min(room/4, int64(waiters.waiters.Len())*cfg.MaxAnswerBytes-readyBytes)) / size)
-	if ready == 0 && room > 0 {
+	if s.foundNoRoom = s.foundNoRoom || room == 0; ready == 0 && room > 0 {
 		ceiling = max(1, ceiling)
 	}
 	return max(0, min(waiters.demand-ready, ceiling)), ceiling

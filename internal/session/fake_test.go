@@ -28,6 +28,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type fakeQueue struct {
 	driver.Driver
 	traits driver.Traits
+	// servesOneSubscription makes credit that is added useless, and slow to be confirmed.
+	servesOneSubscription bool
 
 	mu          sync.Mutex
 	waiting     []*fakeMessage
@@ -55,6 +57,7 @@ type fakeConsumer struct {
 
 	arrivals      uint64
 	refusesCredit bool
+	answeredAt    time.Time
 }
 
 func (*fakeQueue) Info() (driver.Info, error)       { return driver.Info{Guarantee: driver.AtLeastOnce}, nil }
@@ -147,6 +150,8 @@ func (c *fakeConsumer) Want(demand driver.Demand) {
 	c.queue.change(func() {
 		switch {
 		case c.queue.traits.Exclusive || demand.More == 0:
+		case c.queue.servesOneSubscription:
+			c.answeredAt = time.Now().Add(time.Millisecond)
 		case c.refusesCredit:
 			go c.receiver.Stalled()
 		default:
@@ -159,6 +164,9 @@ func (c *fakeConsumer) Supply() driver.Supply {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()
 	coming := c.credit - len(c.unacked)
+	if asking := time.Now().Before(c.answeredAt); !c.answeredAt.IsZero() {
+		return driver.Supply{Coming: coming + 1, Arrivals: c.arrivals, Asking: asking, AnsweredAt: c.answeredAt, MayBeStuck: coming == 0 && !asking}
+	}
 	return driver.Supply{Coming: coming, Arrivals: c.arrivals, MayBeStuck: c.queue.traits.Exclusive && coming == 0}
 }
 

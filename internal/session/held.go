@@ -109,7 +109,6 @@ func (sess *session) giveBack(h *held) {
 	s := sess.source
 	sess.takeFromReady(h)
 	s.manager.attempts.gaveBack(s.key.from, h, sess.traits)
-	s.habits.oneAtATime = s.habits.oneAtATime || h.nearLimit
 	sess.finish(h)
 	if sess.traits.GivesBack {
 		sess.consumer.GiveBack(h.Token)

@@ -62,7 +62,7 @@ func (l *Lease) Replacement() *Replacement {
 }
 
 // replaceLater is for a message whose attempts ran out with no nack, or that is near the broker's limit. The gateway
-// takes a lease of its own on it, with no id and no time: if the commit fails, that expires at once.
+// takes a lease of its own on it, with no id, which expires as soon as a commit that failed has let go of it.
 func (sess *session) replaceLater(h *held, l *Lease) {
 	s := sess.source
 	l.source, l.session, l.message, l.attempt = s, sess, h, h.attempts
@@ -82,7 +82,7 @@ func (s *source) startReplacing() {
 		if len(batch) == maxReplaced || l.session != first.session || l.renews != first.renews {
 			return false
 		}
-		l.owner, batch = owner, append(batch, l)
+		l.owner, l.limit, batch = owner, time.Now().Add(m.cfg.CommitTimeout*maxReplaced), append(batch, l)
 		if h := l.message; l.renews {
 			h.renewalTried = true
 			m.unrenewed.Add(1)

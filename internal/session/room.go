@@ -54,7 +54,7 @@ func (s *source) isFull() bool { return s.manager.cfg.HeldBytes.Room(s.key.calle
 
 func (s *source) freeMemory(bytes int64) {
 	s.manager.cfg.HeldBytes.Give(s.key.caller, bytes)
-	if bytes > 0 && s.manager.shortage.memory.Load() > 0 && !s.isFull() {
+	if bytes > 0 && s.manager.shortage.memory.Load() > 0 && !s.manager.cfg.HeldBytes.IsFull() {
 		s.manager.wakeSources()
 	}
 }

@@ -41,6 +41,9 @@ func (sess *session) serve(w *waiter, now time.Time) {
 	if supply.Coming == 0 && sess.askForMore(w.list, now) {
 		supply = sess.supply()
 	}
+	if supply.Asking {
+		s.wake(now.Add(creditGrace)) // the answer brings no event, and may show that the session is stuck
+	}
 	if sess.replaceIfStuck(supply, now) || len(sess.ready) == 0 {
 		return
 	}

@@ -53,10 +53,10 @@ type session struct {
 }
 
 // Reserve implements driver.Receiver. The message that fills the pool may go on past it, or one that is larger
-// than the pool could never be received. Any other finds the pool full.
-func (sess *session) Reserve(bytes int) bool {
+// than the pool could never be received. So may one that must not go back. Any other finds the pool full.
+func (sess *session) Reserve(bytes, earlierDeliveries int) bool {
 	pool, caller := sess.source.manager.cfg.HeldBytes, sess.source.key.caller
-	if sess.overdrawn {
+	if sess.overdrawn || sess.source.manager.isNearLimit(earlierDeliveries) {
 		pool.Force(caller, int64(bytes))
 	} else if !pool.TakeUnlessFull(caller, int64(bytes)) {
 		return false
@@ -112,7 +112,7 @@ func (sess *session) Arrived(in *driver.Incoming) {
 
 func (sess *session) admit(h *held, now time.Time) {
 	if sess.overflowed {
-		sess.retire()
+		sess.stall()
 	}
 	sess.offer(h, nil, now)
 }

@@ -223,8 +223,11 @@ func TestOnlyOneArrivingMessageMayOverfillThePool(t *testing.T) {
 			_, _ = r.Receive(t.Context(), anyone, session.Request{Source: message.Source{Queue: queue}, Max: 1})
 		}
 		a, b := r.queue.consumers[0].receiver, r.queue.consumers[1].receiver
-		if !b.Reserve(1) || !a.Reserve(maxHeld) || b.Reserve(1) || !a.Reserve(maxHeld) {
+		if !b.Reserve(1, 0) || !a.Reserve(maxHeld, 0) || b.Reserve(1, 0) || !a.Reserve(maxHeld, 0) {
 			t.Error("the message that filled the pool must go on, and the other must not")
+		}
+		if !b.Reserve(1, 15) {
+			t.Error("a message that is near the broker's limit would be given back")
 		}
 		a.Ended(errors.New("cut"))
 		b.Arrived(&driver.Incoming{Dropped: driver.NewDigest()})
@@ -296,6 +299,34 @@ func TestDelaysCannotUseUpFixedCredit(t *testing.T) {
 				t.Fatalf("behind %d delays, got %d", i, len(got))
 			}
 			r.settle(got[0], session.Settlement{Nack: true, Delay: 10 * time.Minute})
+		}
+	})
+}
+
+func TestOneMessageThatCannotBeCarriedHoldsUpNoOtherRenewal(t *testing.T) {
+	withRig(t, quorum, func(t *testing.T, r *rig) {
+		r.queue.fill(5, 10)
+		for _, m := range r.queue.waiting {
+			m.deliveries = 15
+		}
+		r.queue.waiting[2].BodyUnavailable = true
+		r.receive(5, time.Minute)
+		if rest(time.Second); r.Stats().Renewed != 4 || r.Stats().Unrenewed != 1 {
+			t.Errorf("got %+v, want four renewed and one held", r.Stats())
+		}
+	})
+}
+
+func TestLongPollPassesDelaysThatHaveAllTheCreditThatWorks(t *testing.T) {
+	withRig(t, driver.Traits{}, func(t *testing.T, r *rig) {
+		r.queue.servesOneSubscription = true
+		r.queue.fill(2, 10)
+		r.settle(r.receive(1, time.Minute)[0], session.Settlement{Nack: true, Delay: 10 * time.Minute})
+		rest(time.Minute)
+		asked := time.Now()
+		got, err := r.Receive(t.Context(), anyone, session.Request{Source: message.Source{Queue: "q"}, Max: 1, Wait: time.Minute, Lease: time.Minute})
+		if len(got) != 1 || time.Since(asked) > time.Second {
+			t.Errorf("after %s it got %d (%v)", time.Since(asked), len(got), err)
 		}
 	})
 }

@@ -45,7 +45,9 @@ type source struct {
 	refilledAt time.Time
 	// These are set while receivers wait for memory, or since lackedSince for a connection.
 	lacksMemory, lacksConnection bool
-	lackedSince                  time.Time
+	// foundNoRoom is set if this advance found none, which another source may have freed since.
+	foundNoRoom bool
+	lackedSince time.Time
 
 	waiters waitList
 	// pinned are the waiters that must be served by one particular session.
@@ -77,7 +79,7 @@ func (s *source) advanceAndUnlock() {
 
 // advance is the one place where time passes, sessions open and close, and waiters are served.
 func (s *source) advance(now time.Time) {
-	s.wakeAt = time.Time{}
+	s.wakeAt, s.foundNoRoom = time.Time{}, false
 	for len(s.due) > 0 && !s.due[0].due.After(now) {
 		s.fallDue(s.due[0], now)
 	}
@@ -87,7 +89,7 @@ func (s *source) advance(now time.Time) {
 		sess.giveBackUnwanted(now)
 	}
 	s.noteLack(&s.manager.shortage.connections, &s.lacksConnection, s.openIfWanted(now))
-	s.noteLack(&s.manager.shortage.memory, &s.lacksMemory, s.waiters.demand+s.pinned.demand > 0 && s.isFull())
+	s.noteLack(&s.manager.shortage.memory, &s.lacksMemory, s.waiters.demand+s.pinned.demand > 0 && (s.foundNoRoom || s.isFull()))
 	s.startReplacing()
 	if len(s.due) > 0 {
 		s.wake(s.due[0].due)

@@ -260,8 +260,8 @@ func (d *activeMQ) transactAndStop(ctx context.Context, c *conn, a *attempt) err
 		return err
 	}
 	for step := range a.steps {
-		if step.Kind == driver.StepAck {
-			c.credit.GiveBack(step.Token) // for those that shared a subscription; the others have gone
+		if step.Kind != driver.StepSend {
+			c.credit.GiveBack(step.Token) // for those whose subscription is still open
 		}
 	}
 	lost := driver.Fail(driver.Refused, failure.CommitInterrupted, "The commit was rolled back (%s). Nothing took effect, and its messages have gone back; receive them again.", describe(err))

@@ -31,8 +31,8 @@ func (b *Broker) Open(ctx context.Context, caller message.Caller, source message
 	var dropped *droppedBody // of the frame that is being read, if it found no room
 	conn, how, err := d.openConsumer(ctx, source, dialRequest{
 		caller: caller,
-		divert: func(bytes int) io.Writer {
-			if receiver.Reserve(bytes) {
+		divert: func(f *stomp.Frame, bytes int) io.Writer {
+			if receiver.Reserve(bytes, readMessage(d, f, stomp.V12).EarlierDeliveries) {
 				return nil
 			}
 			dropped = &droppedBody{digest: driver.NewDigest()}

@@ -63,7 +63,7 @@ type dialRequest struct {
 	caller  message.Caller
 	headers stomp.Headers
 	// divert is the Reader's, for messages. Without it, and for other frames, a long body is discarded.
-	divert        func(bytes int) io.Writer
+	divert        func(f *stomp.Frame, bytes int) io.Writer
 	messageBegins func()
 	onMessage     func(*stomp.Frame)
 	// onClose is called only for a connection that dial returns.
@@ -226,7 +226,7 @@ func (b *Broker) open(ctx context.Context, e *Endpoint, login message.Login, req
 			if f.Command != stomp.Message || req.divert == nil {
 				return io.Discard
 			}
-			return req.divert(bytes)
+			return req.divert(f, bytes)
 		},
 		MessageBegins: req.messageBegins, OnMessage: req.onMessage,
 		OnClose: func(cause error) {

@@ -111,7 +111,7 @@ type recorder struct {
 	stalled bool
 }
 
-func (r *recorder) Reserve(bytes int) bool {
+func (r *recorder) Reserve(bytes, _ int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if bytes > r.room {
