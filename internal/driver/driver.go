@@ -93,11 +93,13 @@ type Receiver interface {
 // Consumer is one connection that receives from one source.
 type Consumer interface {
 	Traits() Traits
-	// Want, Supply and GiveBack do not block.
+	// Only Commit and Close block.
 	Want(Demand)
 	Supply() Supply
 	// GiveBack hands a message back to the broker, for any consumer to get. It needs the trait GivesBack.
+	// One that IsTied goes only when the message that it is tied to has been settled or given back.
 	GiveBack(Token)
+	IsTied(Token) bool
 	// Commit runs work on this connection. Only under an Atomic guarantee may the work include sends.
 	Commit(*Work) error
 	// Close gives back whatever was not acknowledged, and waits. It can be repeated.

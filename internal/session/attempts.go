@@ -2,6 +2,9 @@ package session
 
 import (
 	"hash/maphash"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"stompgate/internal/driver"
@@ -11,18 +14,25 @@ import (
 
 const (
 	attemptsKept      = 1 << 16
+	maxTwins          = 1024
 	attemptsRetention = 7 * 24 * time.Hour
 )
 
 // attemptTable remembers the attempts and delays of messages that went back to the broker. Without it a message that
 // kills its worker would start afresh in each session and never be dead-lettered.
 type attemptTable struct {
-	seed  maphash.Seed
-	table *ttlmap.Table[uint64, attemptRecord]
+	seed maphash.Seed
+	// table has a record for each of the messages that cannot be told apart, the latest last. mu covers changes to it.
+	table *ttlmap.Table[uint64, []attemptRecord]
+	mu    sync.Mutex
+	noted uint64
 }
 
 type attemptRecord struct {
-	used int
+	// holding numbers the stay in the gateway that it is from, and deliveries is the broker's count after that.
+	holding    uint64
+	deliveries int
+	used       int
 	// unleased is how many of the broker's deliveries went back without an attempt.
 	unleased        int
 	deadLetterTried bool
@@ -32,22 +42,37 @@ type attemptRecord struct {
 func newAttemptTable() *attemptTable {
 	return &attemptTable{
 		seed:  maphash.MakeSeed(),
-		table: ttlmap.New(ttlmap.Config[uint64, attemptRecord]{Retention: attemptsRetention, MaxWeight: attemptsKept}),
+		table: ttlmap.New(ttlmap.Config[uint64, []attemptRecord]{Retention: attemptsRetention, MaxWeight: attemptsKept}),
 	}
 }
 
-// key includes the body, for messages that have no lasting id, or that share one.
+// key includes the content, for messages that have no lasting id, or that share one.
 func (t *attemptTable) key(from message.Source, id string, h *held) uint64 {
 	type identity struct {
-		from message.Source
-		id   string
-		body uint64
+		from    message.Source
+		id      string
+		content uint64
 	}
-	digest := h.digest
+	content := h.digest
 	if !h.bodyDropped {
-		digest = h.Digest()
+		content = h.contentDigest(id)
 	}
-	return maphash.Comparable(t.seed, identity{from, id, digest})
+	return maphash.Comparable(t.seed, identity{from, id, content})
+}
+
+// contentDigest sums the headers, whose order can change. It leaves out those that a broker may add.
+func (h *held) contentDigest(id string) uint64 {
+	digest := h.Digest()
+	if id == "" {
+		seed := h.session.source.manager.attempts.seed
+		digest += maphash.String(seed, h.Message.CorrelationID)
+		for _, header := range h.Message.Headers {
+			if !strings.HasPrefix(header.Name, "x-") {
+				digest += maphash.Comparable(seed, header)
+			}
+		}
+	}
+	return digest
 }
 
 // recall moves what is known of a message that has just arrived out of the table and into it. Deliveries that this
@@ -57,7 +82,7 @@ func (m *Manager) recall(from message.Source, h *held) {
 	if h.New {
 		return
 	}
-	h.before, _ = m.attempts.table.Take(m.attempts.key(from, h.Identity, h))
+	h.before = m.attempts.take(from, h)
 	h.nearLimit = m.isNearLimit(h.EarlierDeliveries)
 	elsewhere := h.EarlierAttempts + max(0, h.EarlierDeliveries-h.before.unleased)
 	if !h.nearLimit && !from.IsDeadLetterQueue() {
@@ -91,10 +116,43 @@ func (t *attemptTable) gaveBack(from message.Source, h *held, traits driver.Trai
 	t.note(from, h.Identity, h, record)
 }
 
+// note replaces any earlier record from the same stay.
 func (t *attemptTable) note(from message.Source, id string, h *held, record attemptRecord) {
-	if key := t.key(from, id, h); record == (attemptRecord{}) {
-		t.table.Take(key)
-	} else {
-		t.table.Put(key, record, 1)
+	key, empty := t.key(from, id, h), record == attemptRecord{}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if h.holding == 0 {
+		t.noted++
+		h.holding = t.noted
+	}
+	records, _ := t.table.Take(key)
+	records = slices.DeleteFunc(records, func(r attemptRecord) bool { return r.holding == h.holding })
+	if record.holding, record.deliveries = h.holding, h.EarlierDeliveries+1; !empty {
+		records = append(records[max(0, len(records)+1-maxTwins):], record)
+	}
+	t.put(key, records)
+}
+
+// take prefers the record that agrees with the broker's count.
+func (t *attemptTable) take(from message.Source, h *held) attemptRecord {
+	key := t.key(from, h.Identity, h)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	records, found := t.table.Take(key)
+	if !found {
+		return attemptRecord{}
+	}
+	at := slices.IndexFunc(records, func(r attemptRecord) bool { return r.deliveries == h.EarlierDeliveries })
+	if at < 0 {
+		at = len(records) - 1
+	}
+	record := records[at]
+	t.put(key, slices.Delete(records, at, at+1))
+	return record
+}
+
+func (t *attemptTable) put(key uint64, records []attemptRecord) {
+	if len(records) > 0 {
+		t.table.Put(key, records, int64(len(records)))
 	}
 }

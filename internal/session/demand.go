@@ -25,9 +25,9 @@ type habits struct {
 	size int64
 	// delayed is how many messages will use up credit without serving anybody.
 	delayed int
-	// oneAtATime is set from when a message that is near the broker's limit goes back, until one arrives that is
-	// not. Such messages come first, and a session that takes nothing else can keep one.
-	oneAtATime bool
+	// nearLimit is how many messages went back near the broker's limit, and have not come again. They come first,
+	// and a session that takes nothing else can keep them.
+	nearLimit int
 }
 
 func (h *habits) note(size int64) { h.size = max(size, h.size-h.size/16) }
@@ -120,7 +120,7 @@ func (sess *session) giveBackUnwanted(now time.Time) {
 	sess.consumer.Want(driver.Demand{Steady: steady})
 
 	switch {
-	case awaited || sess.leases > 0:
+	case awaited || sess.leases > sess.ownLeases:
 		sess.idleSince = time.Time{}
 		return
 	case sess.idleSince.IsZero():
@@ -128,21 +128,25 @@ func (sess *session) giveBackUnwanted(now time.Time) {
 	}
 	if supply.Arriving {
 		s.wake(now.Add(creditGrace))
-	} else if sess.shouldClose(supply, now) {
+	} else if sess.leases == 0 && sess.shouldClose(now) {
 		sess.end()
 	}
 }
 
-// giveBackReady gives all back together, the newest first, since keeping some would upset their order.
+// giveBackReady gives all back together, the newest first, since keeping some would upset their order. One that
+// must wait for a leased or delayed message stays, so that at least this gateway's receivers can have it.
 func (sess *session) giveBackReady() {
 	sess.consumer.Want(driver.Demand{})
-	for len(sess.ready) > 0 {
-		sess.giveBack(sess.ready[len(sess.ready)-1])
+	for _, h := range slices.Backward(slices.Clone(sess.ready)) {
+		if sess.consumer.IsTied(h.Token) && sess.held.Len() > len(sess.ready) {
+			continue
+		}
+		sess.giveBack(h)
 	}
 }
 
 // shouldClose is for a session with no lease and no waiter.
-func (sess *session) shouldClose(supply driver.Supply, now time.Time) bool {
+func (sess *session) shouldClose(now time.Time) bool {
 	s := sess.source
 	idle, active := s.manager.cfg.IdleTime, sess == s.active
 	switch {
@@ -154,8 +158,6 @@ func (sess *session) shouldClose(supply driver.Supply, now time.Time) bool {
 		return sess.held.Len() == 0 && (!active || s.isDue(sess.idleSince.Add(idle), now))
 	case !active:
 		return true
-	case supply.Coming == 0 && len(sess.ready) == 0 && !sess.traits.Exclusive:
-		return false // delays have all its credit, so it hides nothing, and closing would let others have them early
 	case len(sess.ready) > 0 && !sess.traits.Exclusive:
 		return s.isDue(earlier(sess.idleSince, sess.ready[0].readyAt).Add(2*idle), now)
 	}
@@ -194,8 +196,8 @@ func (s *source) openIfWanted(now time.Time) (lacksConnection bool) {
 	if s.narrowed = s.habits.size > 0; s.narrowed {
 		demand.Ceiling = int(max(1, m.cfg.HeldBytes.Room(s.key.caller)/4/s.habits.size))
 	}
-	if s.habits.oneAtATime {
-		demand.More = 1
+	if s.habits.nearLimit > 0 {
+		demand.More = s.habits.nearLimit
 	}
 	s.opening = true
 	sess, caller := &session{source: s, steady: true}, s.caller

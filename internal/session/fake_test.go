@@ -170,7 +170,8 @@ func (c *fakeConsumer) Supply() driver.Supply {
 	return driver.Supply{Coming: coming, Arrivals: c.arrivals, MayBeStuck: c.queue.traits.Exclusive && coming == 0}
 }
 
-func (*fakeConsumer) GiveBack(driver.Token) { panic("only closing gives back here") }
+func (*fakeConsumer) IsTied(driver.Token) bool { return false }
+func (*fakeConsumer) GiveBack(driver.Token)    { panic("only closing gives back here") }
 
 func (c *fakeConsumer) Commit(work *driver.Work) error {
 	c.queue.change(func() {

@@ -26,18 +26,20 @@ type held struct {
 	// attempts counts the leases so far. before is what was known when it arrived.
 	attempts int
 	before   attemptRecord
-	lease    *Lease
+	// holding is guarded by the attempt table's lock.
+	holding uint64
+	lease   *Lease
 	// readyAt is zero unless it is ready, and notBefore is the end of its latest delay.
 	readyAt, notBefore time.Time
 
-	// deadLetterTried is set from a try until its next lease, and renewalTried for good, so that no failure is
-	// retried in a loop.
-	deadLetterTried, renewalTried bool
+	// deadLetterTried is set from a try until its next lease, and renewalTried until the next round of tries, so
+	// that no failure is retried in a loop. unrenewed is set from the first try.
+	deadLetterTried, renewalTried, unrenewed bool
 	// nearLimit is set if the broker has delivered it so often that it must not go back again.
 	nearLimit bool
 	// setAside is set if it could not be dead-lettered whole. It is then delayed, so that it blocks no other.
 	setAside bool
-	// bodyDropped is set if it must come from the broker again before it can be leased. digest is then its body's.
+	// bodyDropped is set if it must come from the broker again before it can be leased. digest is then its content's.
 	bodyDropped bool
 	digest      uint64
 
@@ -46,7 +48,7 @@ type held struct {
 }
 
 func (h *held) dropBody() {
-	h.digest, h.bodyDropped = h.Digest(), true
+	h.digest, h.bodyDropped = h.contentDigest(h.Identity), true
 	h.Message = message.Message{}
 	h.session.source.freeMemory(h.size)
 	h.size = 0
@@ -136,7 +138,7 @@ func (sess *session) unlink(h *held) {
 	if h.nearLimit {
 		sess.nearLimit--
 	}
-	if h.nearLimit && h.renewalTried {
+	if h.unrenewed {
 		sess.source.manager.unrenewed.Add(-1)
 	}
 }

@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	reasonRejected = "rejected"
-	reasonUsedUp   = "attempts used up"
-	maxReasonBytes = 1024
-	maxReplaced    = 100
+	reasonRejected  = "rejected"
+	reasonUsedUp    = "attempts used up"
+	maxRenewalPause = time.Minute
+	maxReasonBytes  = 1024
+	maxReplaced     = 100
 )
 
 // Replacement is a copy that is to take the place of a message: its dead letter, or its renewal.
@@ -84,8 +85,10 @@ func (s *source) startReplacing() {
 		}
 		l.owner, l.limit, batch = owner, time.Now().Add(m.cfg.CommitTimeout*maxReplaced), append(batch, l)
 		if h := l.message; l.renews {
-			h.renewalTried = true
-			m.unrenewed.Add(1)
+			if h.renewalTried = true; !h.unrenewed {
+				h.unrenewed = true
+				m.unrenewed.Add(1)
+			}
 			// First, since the copy can be here before the commit returns. It has an id even if the original had none.
 			m.attempts.note(s.key.from, h.Message.ID, h, h.record())
 		} else {
@@ -95,7 +98,8 @@ func (s *source) startReplacing() {
 	})
 	s.replacing = true
 	m.spawn(func() {
-		switch err := m.cfg.Settle(caller, owner, batch); {
+		err := m.cfg.Settle(caller, owner, batch)
+		switch {
 		case err != nil && first.renews:
 			m.cfg.Logger.Error("messages near the broker's delivery limit could not be renewed, so the gateway is holding them; "+
 				"ack them, or lift the limit with a delivery-limit policy of -1, or the broker will drop them",
@@ -109,5 +113,25 @@ func (s *source) startReplacing() {
 		if s.replacing = false; first.renews {
 			s.refilledAt = time.Now()
 		}
+		if first.renews && err != nil && s.renewAgainAt.IsZero() {
+			s.renewalPause = min(max(2*s.renewalPause, m.cfg.IdleTime), maxRenewalPause)
+			s.renewAgainAt = time.Now().Add(s.renewalPause)
+		}
 	})
+}
+
+// renewAgainIfDue tries again what could not be renewed, since the cause may have passed.
+func (s *source) renewAgainIfDue(now time.Time) {
+	if s.renewAgainAt.IsZero() || !s.isDue(s.renewAgainAt, now) {
+		return
+	}
+	s.renewAgainAt = time.Time{}
+	for _, sess := range s.sessions {
+		for h := range sess.all {
+			tried := h.renewalTried
+			if h.renewalTried = false; tried && h.lease == nil {
+				s.fallDue(h, now)
+			}
+		}
+	}
 }

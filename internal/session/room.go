@@ -13,7 +13,7 @@ import (
 var (
 	errFull         = failure.New(failure.Overloaded, "The gateway holds as many message bytes as --max-held-bytes allows. Settle some deliveries, then try again.")
 	errNoConnection = failure.New(failure.Overloaded,
-		"Leases and waiting receivers have all the broker connections that --max-connections allows for receiving. Settle some deliveries, or try again.")
+		"Leases, waiting receivers and messages that cannot be renewed have all the broker connections that --max-connections allows for receiving. Settle some deliveries, or try again.")
 )
 
 // shortage is how the sources of a Manager tell each other what they lack.

@@ -90,9 +90,9 @@ func (sess *session) Arrived(in *driver.Incoming) {
 	h.arrival, h.place = sess.arrivals, sess.held.PushBack(h)
 	s.habits.note(h.size + int64(in.DroppedBytes))
 	if h.nearLimit {
-		sess.nearLimit++
+		sess.nearLimit, s.habits.nearLimit = sess.nearLimit+1, max(0, s.habits.nearLimit-1)
 	} else if sess == s.active || sess.consumer == nil {
-		s.habits.oneAtATime = false
+		s.habits.nearLimit = 0
 	}
 	// The socket is always read, or receipts would wait behind messages. So a body that does not fit is dropped.
 	switch {
@@ -191,7 +191,7 @@ func (sess *session) end() {
 	if s.active == sess {
 		s.active = nil
 	}
-	s.habits.delayed, s.habits.oneAtATime = sess.held.Len()-len(sess.ready)-sess.leases, s.habits.oneAtATime || sess.nearLimit > 0
+	s.habits.delayed, s.habits.nearLimit = sess.held.Len()-len(sess.ready)-sess.leases, s.habits.nearLimit+sess.nearLimit
 	sess.ended, sess.ready = true, nil
 	s.sessions = slices.DeleteFunc(s.sessions, func(other *session) bool { return other == sess })
 	s.toReplace = slices.DeleteFunc(s.toReplace, func(l *Lease) bool { return l.session == sess })

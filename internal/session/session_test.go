@@ -16,7 +16,7 @@ func TestNoMessageIsHeldPastTheBrokersLimit(t *testing.T) {
 	const limit = 25 * time.Minute
 	withRig(t, driver.Traits{HoldLimit: limit}, func(t *testing.T, r *rig) {
 		r.queue.fill(1, 10)
-		r.settle(r.receive(1, time.Minute)[0], session.Settlement{Nack: true, Delay: 9 * time.Minute})
+		r.receive(1, 9*time.Minute)
 		rest(9 * time.Minute)
 
 		second := r.receive(1, 15*time.Minute)[0]
@@ -31,8 +31,8 @@ func TestNoMessageIsHeldPastTheBrokersLimit(t *testing.T) {
 		if got := r.receive(1, time.Minute); len(got) != 1 || got[0].Attempt != 3 {
 			t.Fatalf("after the delay, got %+v; want attempt 3", got)
 		}
-		if r.queue.longestHold > limit {
-			t.Errorf("the message was held for %s, want at most %s", r.queue.longestHold, limit)
+		if r.queue.longestHold > limit || r.queue.longestHold < limit-2*time.Minute {
+			t.Errorf("the message was held for %s, want nearly %s", r.queue.longestHold, limit)
 		}
 	})
 }
@@ -184,10 +184,8 @@ func TestOldSessionNeitherHidesMessagesNorPromisesTimeThatItLacks(t *testing.T) 
 	withRig(t, driver.Traits{HoldLimit: 25 * time.Minute}, func(t *testing.T, r *rig) {
 		closes := time.Now().Add(25 * time.Minute)
 		r.queue.fill(1, 10)
-		r.settle(r.receive(1, time.Minute)[0], session.Settlement{Nack: true, Delay: 9 * time.Minute})
-		rest(9*time.Minute - time.Second)
-		r.receive(2, time.Minute) // leaves it credit to spare
-		rest(time.Second)
+		r.receive(2, 9*time.Minute) // which leaves it credit to spare
+		rest(9 * time.Minute)
 		first := r.receive(1, 15*time.Minute)[0]
 		rest(3 * time.Minute)
 
@@ -303,7 +301,7 @@ func TestDelaysCannotUseUpFixedCredit(t *testing.T) {
 	})
 }
 
-func TestOneMessageThatCannotBeCarriedHoldsUpNoOtherRenewal(t *testing.T) {
+func TestOneMessageThatCannotBeCarriedHoldsUpNoOtherDeadLetter(t *testing.T) {
 	withRig(t, quorum, func(t *testing.T, r *rig) {
 		r.queue.fill(5, 10)
 		for _, m := range r.queue.waiting {
@@ -311,8 +309,8 @@ func TestOneMessageThatCannotBeCarriedHoldsUpNoOtherRenewal(t *testing.T) {
 		}
 		r.queue.waiting[2].BodyUnavailable = true
 		r.receive(5, time.Minute)
-		if rest(time.Second); r.Stats().Renewed != 4 || r.Stats().Unrenewed != 1 {
-			t.Errorf("got %+v, want four renewed and one held", r.Stats())
+		if rest(time.Second); r.Stats().DeadLetters != 4 || r.Stats().Unrenewed != 1 {
+			t.Errorf("got %+v, want four dead letters and one held", r.Stats())
 		}
 	})
 }

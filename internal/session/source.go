@@ -57,6 +57,9 @@ type source struct {
 	// toReplace are the gateway's own leases that wait for their commit.
 	toReplace []*Lease
 	replacing bool
+	// renewAgainAt is set after a renewal has failed. The pause before it doubles each time.
+	renewAgainAt time.Time
+	renewalPause time.Duration
 
 	timer     *time.Timer
 	timerAt   time.Time // zero when the timer is not armed
@@ -84,6 +87,7 @@ func (s *source) advance(now time.Time) {
 		s.fallDue(s.due[0], now)
 	}
 	s.checkAges(now)
+	s.renewAgainIfDue(now)
 	s.serveWaiters(now)
 	for _, sess := range slices.Backward(s.sessions) {
 		sess.giveBackUnwanted(now)

@@ -272,7 +272,8 @@ func (d *activeMQ) transactAndStop(ctx context.Context, c *conn, a *attempt) err
 func (d *activeMQ) transact(ctx context.Context, c *conn, a *attempt) error {
 	transaction := c.nextTransaction()
 	if a.alone {
-		return commitStepByStep(ctx, d, c, a, transaction, isMarkedForRollback)
+		// The sends first, since an ACK brings another message to its subscription even if it is rolled back.
+		return commitStepByStep(ctx, d, c, a, transaction, isMarkedForRollback, []driver.StepKind{driver.StepSend}, []driver.StepKind{driver.StepAck})
 	}
 	staged := d.stage(c, a, transaction)
 	// Frames that the STOMP layer refuses mark nothing, but their ERRORs come before the barrier's receipt.

@@ -54,20 +54,28 @@ func commitTransaction(ctx context.Context, c *conn, a *attempt, transaction str
 
 // commitStepByStep runs one job with a receipt for every step, and commits only when all have come.
 // It is the slow way on a broker that syncs its disk for each receipt, but it names the step at fault.
-func commitStepByStep(ctx context.Context, d dialect, c *conn, a *attempt, transaction string, isRollback func(error) bool) error {
-	work := a.jobs[0].work
-	staged, frames := c.NewBatch(), newFramer(d, c, transaction)
-	staged.Add(transactionFrame(stomp.Begin, transaction))
-	steps := slices.DeleteFunc(slices.Clone(work.Steps), func(s driver.Step) bool { return s.Kind == driver.StepReject })
-	for i := range steps {
-		staged.AddReceipted(frames.of(&steps[i]))
-	}
-	if err := c.Do(ctx, staged); err != nil {
-		rollBack(ctx, c, transaction)
-		if at := staged.Refused(); at >= 0 {
-			return beforeCommit(err).At(steps[at].Operation)
+// The kinds of step in one phase are written only once those of the phase before have succeeded.
+func commitStepByStep(ctx context.Context, d dialect, c *conn, a *attempt, transaction string, isRollback func(error) bool, phases ...[]driver.StepKind) error {
+	work, frames := a.jobs[0].work, newFramer(d, c, transaction)
+	for i, kinds := range phases {
+		staged := c.NewBatch()
+		if i == 0 {
+			staged.Add(transactionFrame(stomp.Begin, transaction))
 		}
-		return beforeCommit(err)
+		var operations []int
+		for step := range a.steps {
+			if slices.Contains(kinds, step.Kind) {
+				staged.AddReceipted(frames.of(step))
+				operations = append(operations, step.Operation)
+			}
+		}
+		if err := c.Do(ctx, staged); err != nil {
+			rollBack(ctx, c, transaction)
+			if at := staged.Refused(); at >= 0 {
+				return beforeCommit(err).At(operations[at])
+			}
+			return beforeCommit(err)
+		}
 	}
 	if work.Abort {
 		rollBack(ctx, c, transaction)

@@ -198,6 +198,14 @@ func (c *credit) GiveBack(t driver.Token) {
 	c.endIfUnwanted(s)
 }
 
+// IsTied implements driver.Consumer.
+func (c *credit) IsTied(t driver.Token) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := tokenOf(t).subscription
+	return s.unsettled > s.unwanted+1
+}
+
 // accept counts a message that has arrived. It returns nil if its subscription has ended: the broker has then taken
 // the message back, and would confirm an ack of it but do nothing.
 func (c *credit) accept(id string) *subscription {

@@ -70,7 +70,8 @@ func (s *standard) publish(ctx context.Context, c *conn, a *attempt) error {
 	if a.isBare() {
 		return commitBare(ctx, s, c, a, s.isRollback)
 	}
-	return commitStepByStep(ctx, s, c, a, cmp.Or(a.jobs[0].work.ID, c.nextTransaction()), s.isRollback)
+	return commitStepByStep(ctx, s, c, a, cmp.Or(a.jobs[0].work.ID, c.nextTransaction()), s.isRollback,
+		[]driver.StepKind{driver.StepAck, driver.StepRequeue, driver.StepSend})
 }
 
 func (s *standard) settle(ctx context.Context, c *conn, a *attempt) error {
