@@ -104,6 +104,10 @@ func (sess *session) Arrived(in *driver.Incoming) {
 		h.dropBody()
 		sess.overflowed = sess.overflowed || !h.notBefore.After(h.since)
 	}
+	// Delayed messages come again ahead of those that are wanted, and must leave them half the room.
+	if h.notBefore.After(h.since) && !h.nearLimit && !h.bodyDropped && h.size*int64(sess.held.Len()) > m.cfg.HeldBytes.Room(s.key.caller) {
+		h.dropBody()
+	}
 	if sess.consumer != nil {
 		sess.admit(h, h.since)
 	}
@@ -113,6 +117,7 @@ func (sess *session) Arrived(in *driver.Incoming) {
 func (sess *session) admit(h *held, now time.Time) {
 	if sess.overflowed {
 		sess.stall()
+		sess.source.reopenAt = now.Add(reopenAfter)
 	}
 	sess.offer(h, nil, now)
 }
