@@ -112,6 +112,14 @@ func (c *consumer) deliver(d dialect, f *stomp.Frame, dropped *droppedBody) {
 func (c *consumer) Traits() driver.Traits { return c.how.traits }
 
 func (c *consumer) Commit(work *driver.Work) error {
+	var acks int64
+	for i := range work.Steps {
+		if work.Steps[i].Kind != driver.StepSend {
+			acks++
+		}
+	}
+	c.settling.Add(acks)
+	defer c.settling.Add(-acks)
 	err := c.lane.submit(message.Caller{}, work)
 	if err == nil && !work.Abort {
 		c.settled(work)

@@ -18,8 +18,14 @@ import (
 // is added by subscribing again, and where the broker takes messages back at UNSUBSCRIBE, a subscription for each
 // message lets the gateway take away credit, and give back messages, one at a time.
 
-// growth bounds how many such subscriptions are added for each that exists, since the queue may turn out to be empty.
-const growth = 8
+// Each such subscription makes every delivery cost the broker more, so they are added with care.
+const (
+	// growth and maxGrowth bound one addition, for each that exists and in all. The queue may turn out to be empty.
+	growth    = 8
+	maxGrowth = 128
+	// With saturated acks waiting for the broker, more credit would only make that line longer.
+	saturated = 256
+)
 
 // subscribing is how a dialect receives from one source.
 type subscribing struct {
@@ -68,6 +74,8 @@ type credit struct {
 	receiver driver.Receiver
 	// arriving is set from a MESSAGE's first bytes until it is accepted.
 	arriving atomic.Bool
+	// settling counts the acks that the broker has yet to answer.
+	settling atomic.Int64
 
 	mu            sync.Mutex
 	subscriptions map[string]*subscription
@@ -143,7 +151,7 @@ func (c *credit) Want(demand driver.Demand) {
 	}
 	n := max(demand.More, min(c.total, demand.Ceiling)) // doubling keeps the subscriptions few
 	if c.how.traits.GivesBack {
-		n = min(demand.More, growth*max(1, len(c.subscriptions)))
+		n = min(demand.More, growth*max(1, len(c.subscriptions)), maxGrowth)
 	}
 	if batch := c.subscribe(n); c.conn.WriteNow(batch) == nil {
 		c.broker.spawn(func() {
@@ -262,8 +270,12 @@ func (c *credit) Supply() driver.Supply {
 	defer c.mu.Unlock()
 	alone := c.how.fixedCredit > 0 || len(c.subscriptions) > 1 && !c.othersServed && c.asking == 0
 	stuck := !c.how.traits.GivesBack && alone && c.first.free() == 0
-	return driver.Supply{
+	supply := driver.Supply{
 		Coming: c.coming, Arrivals: c.arrivals, Asking: c.asking > 0, AnsweredAt: c.answeredAt, Arriving: c.arriving.Load(),
 		MayBeStuck: stuck, Stuck: stuck && c.firstServed,
 	}
+	if settling := int(c.settling.Load()); c.how.traits.GivesBack && c.steady && c.coming == 0 && settling >= saturated {
+		supply.Coming, supply.Asking = settling, true
+	}
+	return supply
 }
