@@ -149,7 +149,7 @@ paths:
       tags: [Receiving]
       summary: Move messages to another queue
       description: |
-        Moves each message as an ack and a copy in a transaction, until the queue is empty or `max` have moved. Bodies,
+        Moves each message as an ack and a copy in a transaction, until none is left to receive or `max` have moved. Bodies,
         headers and message ids stay as they are, and attempts start again. This is how dead letters are tried again.
         A problem says in `moved` how many had moved before it. With an `Idempotency-Key`, a repeat moves nothing and gets
         the same answer; if the first failed with nothing in doubt, the repeat moves the rest and counts both.
