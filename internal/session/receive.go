@@ -170,7 +170,7 @@ func (s *source) timeIsUp(w *waiter, now time.Time) time.Duration {
 	}
 	overdue := now.Sub(w.since) > w.Wait+s.manager.cfg.CommitTimeout+creditGrace
 	// Only a retiring session that has the source's one place keeps a new one from opening for long.
-	opensSoon := sess == nil && !s.lacksMemory && !(s.exclusive && len(s.sessions) > 0)
+	opensSoon := sess == nil && !s.lacksMemory && (!s.exclusive || len(s.sessions) == 0)
 	switch {
 	case sess != nil && len(sess.ready) > 0:
 		sess.lease(w, now)
