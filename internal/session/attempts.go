@@ -100,7 +100,7 @@ func (m *Manager) isNearLimit(earlierDeliveries int) bool {
 func (h *held) record() attemptRecord {
 	record := attemptRecord{used: h.attempts, deadLetterTried: h.deadLetterTried}
 	if now := time.Now(); h.setAside {
-		record.notBefore = now.Add(h.session.source.manager.cfg.MaxLease)
+		record.notBefore = now.Add(setAsideFor * h.session.source.manager.cfg.IdleTime)
 	} else if h.notBefore.After(now) {
 		record.notBefore = h.notBefore
 	}

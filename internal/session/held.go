@@ -13,6 +13,9 @@ import (
 // heldOverhead is what a message costs beyond itself: its frame's header block, its lease and their index entries.
 const heldOverhead = 768
 
+// setAsideFor is in idle times: long enough for other messages to pass, and short enough to ack it soon.
+const setAsideFor = 60
+
 // held is a message that the broker has delivered and that has not been acknowledged. It is leased, ready or delayed.
 type held struct {
 	*driver.Incoming
@@ -61,7 +64,7 @@ func (sess *session) offer(h *held, expired *pastDelivery, now time.Time) {
 	}
 	s := sess.source
 	if h.setAside {
-		h.setAside, h.notBefore = false, now.Add(s.manager.cfg.MaxLease)
+		h.setAside, h.notBefore = false, now.Add(setAsideFor*s.manager.cfg.IdleTime)
 	}
 	delayed := h.notBefore.After(now)
 	switch {

@@ -20,24 +20,25 @@ func TestPoisonMessageReachesTheDeadLetterQueue(t *testing.T) {
 		idleAttempts = defaultAttempts
 	}
 	for _, c := range []struct {
-		name     string
-		attempts int
-		lease    string
+		name string
+		// deliveries passes attempts where the gateway has only the broker's count to go by.
+		attempts, deliveries int
+		lease                string
 		// workerDies leaves the delivery unsettled, and returns when its session has gone.
 		workerDies func(*testing.T, *rig, gatewaytest.Delivery)
 	}{
-		{"the session closes when idle", idleAttempts, "1s", func(t *testing.T, r *rig, _ gatewaytest.Delivery) {
+		{"the session closes when idle", idleAttempts, idleAttempts, "1s", func(t *testing.T, r *rig, _ gatewaytest.Delivery) {
 			delivered := r.link.Frames(linkproxy.Command("MESSAGE"))
 			session := delivered[len(delivered)-1].Link
 			gatewaytest.Eventually(t, "the session closes", func() bool {
 				return len(r.link.Frames(func(f linkproxy.Frame) bool { return f.Link == session && f.Command == "DISCONNECT" })) > 0
 			})
 		}},
-		{"the link breaks", defaultAttempts, "10m", func(t *testing.T, r *rig, d gatewaytest.Delivery) {
+		{"the link breaks", defaultAttempts, defaultAttempts, "10m", func(t *testing.T, r *rig, d gatewaytest.Delivery) {
 			r.link.CutAll()
 			gatewaytest.Eventually(t, "the lease is lost", func() bool { return r.stateOf(t, d) != "RECEIVED" })
 		}},
-		{"the gateway is killed", defaultAttempts, "10m", func(t *testing.T, r *rig, _ gatewaytest.Delivery) {
+		{"the gateway is killed", defaultAttempts, quorumDeliveryLimit * 3 / 4, "10m", func(t *testing.T, r *rig, _ gatewaytest.Delivery) {
 			r.gateway.Restart(t)
 		}},
 	} {
@@ -54,10 +55,10 @@ func TestPoisonMessageReachesTheDeadLetterQueue(t *testing.T) {
 				}
 				return response.Deliveries(t)
 			}
-			for attempt := 1; attempt <= c.attempts; attempt++ {
+			for attempt := 1; attempt <= c.deliveries; attempt++ {
 				var got []gatewaytest.Delivery
 				gatewaytest.Eventually(t, "the message comes again", func() bool { got = receive(r.source.Name); return len(got) > 0 })
-				if got[0].Attempt != attempt {
+				if got[0].Attempt != min(attempt, c.attempts) {
 					t.Fatalf("delivery %d says that it is attempt %d", attempt, got[0].Attempt)
 				}
 				c.workerDies(t, r, got[0])
