@@ -196,3 +196,15 @@ func TestLongBodyIsKeptOnlyIfThereIsRoom(t *testing.T) {
 		})
 	}
 }
+
+func TestWorkWhoseTimeRanOutInTheQueueDoesNotBlameTheLink(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := &lane{broker: &Broker{}, maxWorkers: 1, workers: 1, run: func(ctx context.Context, _ *attempt) error { return unavailable(ctx.Err()) }}
+		late := &job{work: &driver.Work{Deadline: time.Now()}, result: make(chan error, 1)}
+		l.queue = []*job{late}
+		l.work()
+		if err := <-late.result; failure.CodeOf(err) != failure.CommitInterrupted {
+			t.Errorf("got %v", err)
+		}
+	})
+}

@@ -59,6 +59,8 @@ type attempt struct {
 	jobs []*job
 	// alone is set for a member of a group that was rolled back.
 	alone bool
+	// waited is set if its members have been in the queue.
+	waited bool
 	// conn is where the attempt runs, once it has a connection.
 	conn *conn
 }
@@ -134,7 +136,7 @@ func (l *lane) await(j *job) error {
 
 func (l *lane) work() {
 	for jobs := l.takeGroup(); jobs != nil; jobs = l.takeGroup() {
-		l.runGroup(&attempt{lane: l, jobs: jobs})
+		l.runGroup(&attempt{lane: l, jobs: jobs, waited: true})
 	}
 }
 
@@ -167,6 +169,9 @@ func (l *lane) runGroup(a *attempt) {
 			return
 		}
 		err = l.runUntil(deadline, a)
+		if a.waited && err != nil && driver.ProgressOf(err) == driver.NotSent && !time.Now().Before(deadline) {
+			err = beforeCommit(context.DeadlineExceeded) // the queue used up its time; the broker may well be reachable
+		}
 	}
 	if errors.Is(err, errRunAlone) {
 		a.reopen()
