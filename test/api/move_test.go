@@ -87,7 +87,8 @@ func TestRefusedMoveLeavesTheMessages(t *testing.T) {
 		from, to := newQueue(), newQueue()
 		sent := writer.fill("queue", from.name(), 3)
 		gatewaytest.Eventually(t, "the move has found a message", func() bool {
-			answer := g.post(movePath(from, to, 3), nil)
+			// One at a time: RabbitMQ 3 can report a later send's dead channel ahead of the denial, which is then a 504.
+			answer := g.post(movePath(from, to, 1), nil)
 			if answer.Status == http.StatusOK && moved(t, answer) == 0 {
 				return false
 			}
