@@ -5,7 +5,14 @@ const { SwaggerUIBundle } = /** @type {{SwaggerUIBundle: (options: object) => vo
 /**
  * @typedef {{keySeq(): Iterable<string>}} HeaderMap
  * @typedef {{get(key: "headers"): HeaderMap | undefined, setIn(path: string[], value: string): ShownRequest}} ShownRequest
- * @typedef {{React: {createElement(component: unknown, props: object): unknown}}} System
+ * @typedef {{some(test: (response: {hasIn?(path: string[]): boolean}) => unknown): boolean}} Responses
+ * @typedef {object} Operation
+ * @property {(key: "path") => string} get
+ * @property {(path: ["op", "responses"]) => Responses | undefined} getIn
+ * @property {(key: string, value: unknown) => Operation} set
+ * @property {(path: string[], change: (text?: string) => string) => Operation} updateIn
+ * @typedef {object} System
+ * @property {{createElement(component: unknown, props: object | null, ...children: unknown[]): unknown}} React
  */
 
 /**
@@ -21,8 +28,30 @@ function hideCredentials(Curl, system) {
   };
 }
 
+/**
+ * Swagger UI shows an answer only once it has ended, and Cancel does not hang up. A stream would lease messages unseen
+ * until they were dead-lettered, so its operation gets a note in place of "Try it out".
+ * @param {unknown} Original the component that draws an operation
+ * @param {System} system
+ * @returns {(props: {operation: Operation}) => unknown}
+ */
+function explainStreams(Original, system) {
+  return (props) => {
+    const { operation } = props;
+    if (!operation.getIn(["op", "responses"])?.some((response) => response.hasIn?.(["content", "text/event-stream"]))) {
+      return system.React.createElement(Original, props);
+    }
+    const url = new URL(".", location.href).href + operation.get("path").slice(1);
+    const note =
+      "**A stream cannot be tried here**, since this page shows an answer only once it has ended. " +
+      `Press Watch on [the demo page](./), or fill in the braces and run \`curl -N '${url}'\`.`;
+    const explained = operation.set("allowTryItOut", false).updateIn(["op", "description"], (text = "") => `${text}\n\n${note}`);
+    return system.React.createElement(Original, { ...props, operation: explained });
+  };
+}
+
 SwaggerUIBundle({
-  plugins: [() => ({ wrapComponents: { curl: hideCredentials } })],
+  plugins: [() => ({ wrapComponents: { curl: hideCredentials, operation: explainStreams } })],
   url: "openapi.yaml",
   dom_id: "#reference",
   // The default sends the specification's address to a public validator.
