@@ -13,6 +13,7 @@ const { SwaggerUIBundle } = /** @type {{SwaggerUIBundle: (options: object) => vo
  * @property {(path: string[], change: (text?: string) => string) => Operation} updateIn
  * @typedef {object} System
  * @property {{createElement(component: unknown, props: object | null, ...children: unknown[]): unknown}} React
+ * @property {(name: string, connected: boolean) => unknown} getComponent
  */
 
 /**
@@ -50,8 +51,80 @@ function explainStreams(Original, system) {
   };
 }
 
+/** A response's bytes, and their text if they are UTF-8. It is a Blob because Swagger UI hands one on untouched. */
+class ExactBody extends Blob {
+  /** @param {ArrayBuffer} bytes */
+  constructor(bytes) {
+    // Never the response's own type, with which a browser could open a message as a page.
+    super([bytes], { type: "application/octet-stream" });
+    try {
+      this.utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+    } catch {
+      this.utf8 = undefined;
+    }
+  }
+}
+
+/**
+ * Swagger UI would keep only a decoded body, which has lost any byte that is not UTF-8.
+ * @param {{loadSpec?: boolean, userFetch?: typeof fetch, responseInterceptor?: (response: object) => object}} request
+ */
+function keepBytes(request) {
+  if (request.loadSpec) return request;
+  /** @type {ExactBody | undefined} */
+  let body;
+  request.userFetch = async (url, options) => {
+    const response = await fetch(url, options);
+    body = new ExactBody(await response.clone().arrayBuffer());
+    return response;
+  };
+  request.responseInterceptor = (response) => ({ ...response, data: body });
+  return request;
+}
+
+/**
+ * @param {Blob} body
+ * @param {string} name
+ */
+function download(body, name) {
+  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(body), download: name });
+  link.click();
+  URL.revokeObjectURL(link.href);
+}
+
+// Colouring makes an element of every token, which would stall the page on a large body.
+const longestColoured = 100_000;
+
+/**
+ * Swagger UI would parse a body and print it again, which rounds numbers, drops repeated keys and reorders others.
+ * @param {unknown} _Original the component that draws a response's body
+ * @param {System} system
+ * @returns {(props: {content: ExactBody, contentType?: string}) => unknown}
+ */
+function showBodyAsItCame(_Original, system) {
+  const { createElement } = system.React;
+  return ({ content, contentType = "" }) => {
+    if (content.size === 0) return null;
+    const isText = content.utf8 !== undefined;
+    const isJSON = isText && /json/i.test(contentType);
+    const name = `response.${isJSON ? "json" : isText ? "txt" : "bin"}`;
+    return createElement(
+      "div",
+      { className: "exact-body" },
+      createElement("h5", null, "Response body"),
+      createElement(
+        system.getComponent("HighlightCode", true),
+        { language: isJSON && content.size <= longestColoured ? "json" : "text", canCopy: isText },
+        content.utf8 ?? `${content.size} bytes that are not UTF-8`,
+      ),
+      createElement("button", { type: "button", className: "btn download", onClick: () => download(content, name) }, "Download"),
+    );
+  };
+}
+
 SwaggerUIBundle({
-  plugins: [() => ({ wrapComponents: { curl: hideCredentials, operation: explainStreams } })],
+  plugins: [() => ({ wrapComponents: { curl: hideCredentials, operation: explainStreams, responseBody: showBodyAsItCame } })],
+  requestInterceptor: keepBytes,
   url: "openapi.yaml",
   dom_id: "#reference",
   // The default sends the specification's address to a public validator.
