@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 
 	"stompgate/internal/testkit/gatewaytest"
@@ -115,9 +116,11 @@ func (p *tab) note(message chromedp.ConsoleMessage) {
 	}
 }
 
-// expectRefusal allows the line that Chromium itself logs for a response with that status.
-func (p *tab) expectRefusal(status int) {
-	p.expected = append(p.expected, fmt.Sprintf("responded with a status of %d", status))
+// expectRefusal allows the line that Chromium itself logs for a response with one of those statuses.
+func (p *tab) expectRefusal(statuses ...int) {
+	for _, status := range statuses {
+		p.expected = append(p.expected, fmt.Sprintf("responded with a status of %d", status))
+	}
 }
 
 func run[T any](p *tab, action chromedp.Action[T]) T {
@@ -182,17 +185,89 @@ func (p *tab) idle() {
 	})
 }
 
-func (p *tab) click(selector string) {
+type point struct{ X, Y float64 }
+
+// pointAt moves the mouse onto selector, once that takes presses. The page keeps it there.
+func (p *tab) pointAt(selector string) (at point) {
 	p.t.Helper()
 	p.idle()
 	p.until(selector+" can be clicked", func() bool {
-		return eval[bool](p, `((e) => {
+		at = eval[point](p, `((e) => {
 			e?.scrollIntoView({block: "center"});
 			const box = e?.getBoundingClientRect();
-			return !!e && e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
+			return box ? {X: Math.round(box.x + box.width / 2), Y: Math.round(box.y + box.height / 2)} : {};
 		})(document.querySelector(%s))`, selector)
+		p.do(chromedp.MouseEvent(chromedp.MouseMoved, at.X, at.Y))
+		return p.isAt(at, ":is("+selector+"):not([aria-disabled])")
 	})
-	p.do(chromedp.Click(chromedp.CSS(selector)))
+	return at
+}
+
+// isAt reports whether what a press at that point would reach is, or is in, a match of selector.
+func (p *tab) isAt(at point, selector string) bool {
+	p.t.Helper()
+	return eval[bool](p, fmt.Sprintf(`!!document.elementFromPoint(%v, %v)?.closest(%%s)`, at.X, at.Y), selector)
+}
+
+func (p *tab) click(selector string) {
+	p.t.Helper()
+	at := p.pointAt(selector)
+	p.do(chromedp.MouseClickXY(at.X, at.Y))
+}
+
+// Chromium has one folder for the downloads of all its tabs.
+var downloading sync.Mutex
+
+// download clicks selector, and returns the name and the content of the file that this saves.
+func (p *tab) download(selector string) (name, content string) {
+	p.t.Helper()
+	downloading.Lock()
+	defer downloading.Unlock()
+	dir := p.t.TempDir()
+	downloads := cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: dir}
+	if _, err := chromedp.CallBrowser(p.ctx, cdpbrowser.SetDownloadBehavior, downloads); err != nil {
+		p.t.Fatal(err)
+	}
+	p.click(selector)
+	p.until("a file is saved", func() bool {
+		files, _ := os.ReadDir(dir)
+		if len(files) == 1 && filepath.Ext(files[0].Name()) != ".crdownload" && !strings.HasPrefix(files[0].Name(), ".") {
+			saved, _ := os.ReadFile(filepath.Join(dir, files[0].Name()))
+			name, content = files[0].Name(), string(saved)
+		}
+		return content != ""
+	})
+	return name, content
+}
+
+// awaitReload waits for selector in a page that is reloading itself. A script that the reload cuts off is run again.
+func (p *tab) awaitReload(selector string) {
+	p.t.Helper()
+	gatewaytest.Eventually(p.t, "the page shows "+selector, func() bool {
+		shown, _ := chromedp.Run(p.ctx, chromedp.Evaluate[bool](fmt.Sprintf(`document.querySelector(%q)?.checkVisibility() ?? false`, selector)))
+		return shown
+	})
+}
+
+// answer presses the button that goes ahead in the page's question, which must show every part.
+func (p *tab) answer(parts ...string) {
+	p.t.Helper()
+	p.see("#question", parts...)
+	p.click("#question-yes")
+}
+
+func (p *tab) wantGone(selector string) {
+	p.t.Helper()
+	p.until(selector+" is out of sight", func() bool {
+		return eval[bool](p, `!document.querySelector(%s)?.checkVisibility({visibilityProperty: true})`, selector)
+	})
+}
+
+func (p *tab) wantNoWord(selector, part string) {
+	p.t.Helper()
+	if text := p.text(selector); strings.Contains(text, part) {
+		p.t.Errorf("%s should not say %q, but reads:\n%s", selector, part, text)
+	}
 }
 
 func (p *tab) fill(selector, value string) {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 
 	"stompgate/internal/testkit/gatewaytest"
@@ -17,6 +16,7 @@ import (
 )
 
 func TestMessagesAreShownAsTheyAre(t *testing.T) {
+	t.Parallel()
 	const markup = `<img src="x" onerror="document.title='ran'"><b>bold</b>&amp;`
 	gateway := gatewaytest.Start(t)
 	p := open(t, gateway.URL)
@@ -46,21 +46,22 @@ func TestMessagesAreShownAsTheyAre(t *testing.T) {
 	}
 }
 
-func TestSavedBodyHasTheMessagesBytes(t *testing.T) {
-	const body = "A\x00B\xff\xfe"
-	gateway := gatewaytest.Start(t)
-	gateway.Post(t, inbox, body, "Content-Type", "text/html").Want(t, http.StatusOK)
-	p := open(t, gateway.URL)
-	dir := t.TempDir()
-	downloads := cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: dir}
-	if _, err := chromedp.CallBrowser(p.ctx, cdpbrowser.SetDownloadBehavior, downloads); err != nil {
-		t.Fatal(err)
-	}
-	p.receiveOne()
-	p.click(newest + " [data-part=save]")
-	p.until("message.bin holds the body", func() bool {
-		saved, _ := os.ReadFile(filepath.Join(dir, "message.bin"))
-		return string(saved) == body
+func TestASavedBodyHasTheMessagesBytesAndItsName(t *testing.T) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
+		const body = "A\x00B\xff\xfe"
+		gateway := s.start()
+		p := open(t, gateway.URL)
+		for _, c := range []struct{ id, contentType, name string }{
+			{"order-42", "application/json; charset=utf-8", "order-42.json"},
+			{"../page.html", "text/html", "_page_html.txt"},
+			{"ID:7", "application/x-protobuf", "ID_7.bin"},
+		} {
+			gateway.Post(t, inbox+"?message_id="+c.id, body, "Content-Type", c.contentType).Want(t, http.StatusOK)
+			p.receiveOne()
+			if name, saved := p.download(newest + " [data-part=save]"); name != c.name || saved != body {
+				t.Errorf("saved %q as %s, want %q as %s", saved, name, body, c.name)
+			}
+		}
 	})
 }
 
@@ -73,59 +74,73 @@ func TestPolicyStopsEvenThePagesOwnCodeParsingHTML(t *testing.T) {
 	}
 }
 
-// runLatestCurlLine runs the newest line of the request list in a shell, as someone who copied it would.
-func (p *tab) runLatestCurlLine(dir string, env ...string) string {
+// latestCurlLine gives a shell the newest line of the request list, as someone who copied it would.
+func (p *tab) latestCurlLine(dir string, env ...string) *exec.Cmd {
 	p.t.Helper()
 	need.Program(p.t, "curl", "curl")
-	line := p.text("#requests li pre")
-	cmd := exec.CommandContext(p.t.Context(), "sh", "-c", line)
+	cmd := exec.CommandContext(p.t.Context(), "sh")
+	cmd.Stdin = strings.NewReader(p.text("#requests li pre"))
 	cmd.Dir, cmd.Env = dir, append([]string{"PATH=" + os.Getenv("PATH")}, env...)
-	out, err := cmd.Output()
+	return cmd
+}
+
+func (p *tab) runLatestCurlLine(dir string, env ...string) string {
+	p.t.Helper()
+	out, err := p.latestCurlLine(dir, env...).Output()
 	if err != nil {
-		p.t.Fatalf("%s: %v", line, err)
+		p.t.Fatalf("%.500s: %v", p.text("#requests li pre"), err)
 	}
 	return string(out)
 }
 
 func TestACurlLineSendsWhatThePageSent(t *testing.T) {
-	gateway := gatewaytest.Start(t)
-	p := open(t, gateway.URL)
-	dir := t.TempDir()
-	const fileBytes = "A\x00B\xff\xfe\r\n"
-	file := filepath.Join(dir, "it's $HOME.bin")
-	if err := os.WriteFile(file, []byte(fileBytes), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	p.click("#send-more summary")
-	p.fill("#send-headers", "Tenant: it's é: $(echo no)\nempty:\n")
-	headers := map[string]string{"tenant": "it's é: $(echo no)", "empty": ""}
-
-	for _, c := range []struct{ format, body, contentType string }{
-		{"json", `{"id":9007199254740993, "p":1.10,"s":"<&>"}`, "application/json"},
-		{"text", "@it's `echo no` \"$HOME\" \\n !! %s\nsecond line €\n", "text/plain; charset=utf-8"},
-		{"text", "tab\t, escape\x1b7, NUL\x001, \\c and %d", "text/plain; charset=utf-8"},
-		{"text", "", "text/plain; charset=utf-8"},
-		{"file", fileBytes, "application/octet-stream"},
-	} {
-		p.click("[name=format][value=" + c.format + "]")
-		if c.format == "file" {
-			p.do(chromedp.SetUploadFiles(chromedp.CSS("#send-file"), []string{file}))
-		} else {
-			p.fill("#send-body", c.body)
+	onEachBroker(t, func(t *testing.T, s *scene) {
+		gateway := s.start()
+		p := open(t, gateway.URL)
+		dir := t.TempDir()
+		const fileBytes = "A\x00B\xff\xfe\r\n"
+		file := filepath.Join(dir, "it's $HOME.bin")
+		if err := os.WriteFile(file, []byte(fileBytes), 0o600); err != nil {
+			t.Fatal(err)
 		}
-		p.click("#send-now")
-		p.idle()
-		p.see("#send-result", "confirmed")
-		p.runLatestCurlLine(dir)
+		p.click("#send-more summary")
+		p.fill("#send-headers", "Tenant: it's é: $(echo no)\nempty:\n")
+		headers := map[string]string{"tenant": "it's é: $(echo no)", "empty": ""}
 
-		for _, sender := range []string{"the page", "curl"} {
-			got := gateway.Post(t, "/v1/queues/demo.inbox/receive?wait=10s", nil).Deliveries(t)
-			if len(got) != 1 {
-				t.Fatalf("%s did not send %q", sender, c.body)
+		for _, c := range []struct{ format, body, contentType string }{
+			{"json", `{"id":9007199254740993, "p":1.10,"s":"<&>"}`, "application/json"},
+			{"text", "@it's `echo no` \"$HOME\" \\n !! %s\nsecond line €\n", "text/plain; charset=utf-8"},
+			{"text", "tab\t, escape\x1b7, NUL\x001, \\c and %d", "text/plain; charset=utf-8"},
+			{"text", "", "text/plain; charset=utf-8"},
+			// Longer than Linux lets one argument be.
+			{"text", strings.Repeat("it's 100% \\n €\n", 10_000), "text/plain; charset=utf-8"},
+			{"file", fileBytes, "application/octet-stream"},
+		} {
+			p.click("[name=format][value=" + c.format + "]")
+			if c.format == "file" {
+				p.do(chromedp.SetUploadFiles(chromedp.CSS("#send-file"), []string{file}))
+			} else {
+				p.fill("#send-body", c.body)
 			}
-			if got[0].Text() != c.body || got[0].ContentType != c.contentType || !maps.Equal(got[0].Headers, headers) {
-				t.Errorf("%s sent %q as %s with %v, want %q", sender, got[0].Text(), got[0].ContentType, got[0].Headers, c.body)
+			p.click("#send-now")
+			p.idle()
+			p.see("#send-result", "confirmed")
+			p.runLatestCurlLine(dir)
+
+			for _, sender := range []string{"the page", "curl"} {
+				got := gateway.Post(t, "/v1/queues/demo.inbox/receive?wait=10s", nil).Deliveries(t)
+				if len(got) != 1 {
+					t.Fatalf("%s did not send %.200q", sender, c.body)
+				}
+				if got[0].Text() != c.body || got[0].ContentType != c.contentType || !maps.Equal(got[0].Headers, headers) {
+					t.Errorf("%s sent %.200q as %s with %v, want %.200q", sender, got[0].Text(), got[0].ContentType, got[0].Headers, c.body)
+				}
 			}
 		}
-	}
+
+		if p.latestCurlLine(t.TempDir()).Run() == nil {
+			t.Error("the line for a file succeeded in a folder that does not have it")
+		}
+		wantEmpty(t, gateway.Client, "demo.inbox")
+	})
 }

@@ -11,26 +11,29 @@ import (
 
 	"stompgate/internal/gateway"
 	"stompgate/internal/testkit/gatewaytest"
-	"stompgate/internal/testkit/need"
-	"stompgate/internal/testkit/realbroker"
 )
 
-// startWithKey starts a gateway whose one key may use the queues demo.*.
-func startWithKey(t *testing.T) (*gatewaytest.Gateway, string) {
-	dir := t.TempDir()
+// startWithKeys starts a gateway with one key that may use the queues demo.*, and one that may do nothing.
+func (s *scene) startWithKeys() (g *gatewaytest.Gateway, key, powerless string) {
+	t, dir := s.t, s.t.TempDir()
 	keys, rules := filepath.Join(dir, "keys"), filepath.Join(dir, "rules")
-	var key strings.Builder
-	if err := gateway.Run(t.Context(), []string{"key", "demo", "--keys-file", keys}, &key, io.Discard); err != nil {
-		t.Fatal(err)
+	newKey := func(caller string) string {
+		var key strings.Builder
+		if err := gateway.Run(t.Context(), []string{"key", caller, "--keys-file", keys}, &key, io.Discard); err != nil {
+			t.Fatal(err)
+		}
+		return strings.TrimSpace(key.String())
 	}
+	key, powerless = newKey("demo"), newKey("nobody")
 	if err := os.WriteFile(rules, []byte("demo send queue demo.*\ndemo receive queue demo.*\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return gatewaytest.Start(t, "--auth", "token", "--keys-file", keys, "--rules-file", rules), strings.TrimSpace(key.String())
+	return s.start("--auth", "token", "--keys-file", keys, "--rules-file", rules), key, powerless
 }
 
 func (p *tab) signIn(secret string) {
 	p.t.Helper()
+	p.see("#credentials")
 	p.fill("#credentials-secret", secret)
 	p.click("#credentials-submit")
 }
@@ -46,40 +49,70 @@ func (p *tab) wantHidden(secret string) {
 }
 
 func TestSigningInWithAToken(t *testing.T) {
-	gateway, key := startWithKey(t)
-	p := open(t, gateway.URL)
-	p.expectRefusal(http.StatusUnauthorized)
-	p.expectRefusal(http.StatusForbidden)
-	p.see("#credentials", "Token")
-	p.click("#credentials-cancel")
-	p.see("#broker", "Not signed in")
+	onEachBroker(t, func(t *testing.T, s *scene) {
+		gateway, key, _ := s.startWithKeys()
+		p := open(t, gateway.URL)
+		p.expectRefusal(http.StatusUnauthorized)
+		p.expectRefusal(http.StatusForbidden)
+		p.see("#credentials", "Token")
+		p.click("#credentials-cancel")
+		p.see("#broker", "Not signed in")
 
-	// The request that was refused goes through once there is a good key.
-	p.click("#receive-watch")
-	p.see("#credentials", "Token")
-	p.signIn("sgk_wrong")
-	p.see("#credentials-refusal")
-	p.screenshot("credentials")
-	p.signIn(key)
-	p.see("#watches", "Watching demo.inbox")
-	p.see("#broker", "atomic")
+		// The request that was refused goes through once there is a good key.
+		p.click("#receive-watch")
+		p.see("#credentials", "Token")
+		p.signIn("sgk_wrong")
+		p.see("#credentials-refusal")
+		p.screenshot("credentials")
+		p.signIn("Bearer " + key)
+		p.see("#watches", "Watching demo.inbox")
+		p.see("#broker", s.guarantee())
+		p.see(".requests", "Set $TOKEN in your shell")
 
-	p.click("#send-now")
-	p.see(newest, `{"hello": "world"}`)
-	p.runLatestCurlLine(t.TempDir(), "TOKEN="+key)
-	p.until("curl's message arrives too", func() bool { return p.count(".delivery") == 2 })
+		p.click("#send-now")
+		p.see(newest, `{"hello": "world"}`)
+		p.runLatestCurlLine(t.TempDir(), "TOKEN="+key)
+		p.until("curl's message arrives too", func() bool { return p.count(".delivery") == 2 })
 
-	p.fill("#send-name", "payroll")
-	p.click("#send-now")
-	p.see("#problem", "Forbidden", "payroll")
-	p.wantHidden(key)
+		p.fill("#send-name", "payroll")
+		p.click("#send-now")
+		p.see("#problem", "Forbidden", "payroll")
+		p.wantHidden(key)
+	})
+}
+
+func TestSigningOut(t *testing.T) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
+		gateway, key, powerless := s.startWithKeys()
+		p := open(t, gateway.URL)
+		p.expectRefusal(http.StatusUnauthorized, http.StatusForbidden)
+		p.signIn(powerless)
+		p.click("#send-now")
+		p.see("#problem", "Forbidden")
+		p.click("#sign-out")
+		p.awaitReload("#credentials")
+		p.signIn(key)
+		p.click("#send-now")
+		p.receiveOne()
+
+		// The next user sees nothing of this one's.
+		p.click("#sign-out")
+		p.answer("in the middle of work")
+		p.awaitReload("#credentials")
+		p.wantNoWord("main", "hello")
+		if left := p.count(".delivery"); left > 0 {
+			t.Errorf("%d deliveries are still on the page", left)
+		}
+	})
 }
 
 func TestGuideOnRabbitMQWithABrokerLogin(t *testing.T) {
-	chromiumPath(t)
-	const name, password = "demo", "pass:wörd"
-	broker := need.StartBroker(t, realbroker.RabbitMQ4, realbroker.Options{Users: []realbroker.User{realbroker.Unrestricted(name, password)}})
-	gateway := gatewaytest.Start(t, "--auth", "broker", "--broker", broker.URL())
+	t.Parallel()
+	s := onRabbitMQ(t)
+	name, password := "demo-"+s.vhost, "pass:wörd"
+	s.manage("/api/users/"+name, gatewaytest.Object{"password": password, "tags": ""})
+	s.admit(name)
+	gateway := s.start("--auth", "broker")
 	basic := base64.StdEncoding.EncodeToString([]byte(name + ":" + password))
 
 	p := open(t, gateway.URL)
@@ -89,6 +122,7 @@ func TestGuideOnRabbitMQWithABrokerLogin(t *testing.T) {
 	p.signIn(password)
 	p.abortThenCommit(gateway.With("Authorization", "Basic "+basic), "RabbitMQ/4", "at-least-once")
 
+	p.see(".requests", "Set $LOGIN and $PASSWORD")
 	if answer := p.runLatestCurlLine(t.TempDir(), "LOGIN="+name, "PASSWORD="+password); !strings.Contains(answer, `"ACK"`) {
 		t.Errorf("repeating the last ack with curl gave %s", answer)
 	}

@@ -10,18 +10,23 @@ import (
 	"net/url"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 )
 
 // front is a reverse proxy before a gateway. It also serves the gateway under /mounted/.
 type front struct {
 	*httptest.Server
-	// losing makes it pass requests on, but answer as a proxy does that has lost the gateway.
-	losing atomic.Bool
 
 	mu    sync.Mutex
 	calls map[string]int
+	// For a path that has one of these in it, it answers as a proxy does that has lost the gateway: before it has passed the request on, or after.
+	requestsLost, answersLost string
+}
+
+func (f *front) lose(requests, answers string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.requestsLost, f.answersLost = requests, answers
 }
 
 func startFront(t *testing.T, gateway string) *front {
@@ -37,17 +42,22 @@ func startFront(t *testing.T, gateway string) *front {
 	mux := http.NewServeMux()
 	mux.Handle("/mounted/", http.StripPrefix("/mounted", proxy))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		has := func(part string) bool { return part != "" && strings.Contains(r.URL.Path, part) }
+		f.mu.Lock()
 		if strings.HasPrefix(r.URL.Path, "/v1/") {
-			f.mu.Lock()
 			f.calls[r.Method+" "+r.URL.Path]++
-			f.mu.Unlock()
 		}
-		if f.losing.Load() {
+		loseRequest, loseAnswer := has(f.requestsLost), has(f.answersLost)
+		f.mu.Unlock()
+		switch {
+		case loseRequest:
+			w.WriteHeader(http.StatusBadGateway)
+		case loseAnswer:
 			proxy.ServeHTTP(httptest.NewRecorder(), r)
 			w.WriteHeader(http.StatusBadGateway)
-			return
+		default:
+			proxy.ServeHTTP(w, r)
 		}
-		proxy.ServeHTTP(w, r)
 	})
 	f.Server = httptest.NewServer(mux)
 	t.Cleanup(func() {

@@ -1,11 +1,9 @@
 package web_test
 
 import (
-	"fmt"
 	"net/http"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -16,6 +14,13 @@ func (p *tab) guide(label string) {
 	p.t.Helper()
 	p.see("#guide-next", label)
 	p.click("#guide-next")
+}
+
+func (p *tab) guideToTheOrder() {
+	p.t.Helper()
+	p.guide("Send an order")
+	p.guide("Receive it")
+	p.see("#stage-input", "state RECEIVED")
 }
 
 func (p *tab) guideUpToCommit() {
@@ -45,8 +50,7 @@ func wantEmpty(t *testing.T, client *gatewaytest.Client, queue string) {
 func (p *tab) abortThenCommit(client *gatewaytest.Client, broker, guarantee string) {
 	t := p.t
 	p.see("#broker", broker, guarantee)
-	p.guide("Send an order")
-	p.guide("Receive it")
+	p.guideToTheOrder()
 	p.guideUpToCommit()
 
 	p.click("#guide-other")
@@ -73,11 +77,13 @@ func (p *tab) abortThenCommit(client *gatewaytest.Client, broker, guarantee stri
 }
 
 func TestGuideAbortsThenCommits(t *testing.T) {
+	t.Parallel()
 	gateway := gatewaytest.Start(t)
 	open(t, gateway.URL).abortThenCommit(gateway.Client, "in memory only", "atomic")
 }
 
 func TestGuideNeedsOnlyAKeyboard(t *testing.T) {
+	t.Parallel()
 	p := open(t, gatewaytest.Start(t).URL)
 	p.see("#broker", "atomic")
 	for range 10 {
@@ -94,9 +100,9 @@ func TestGuideNeedsOnlyAKeyboard(t *testing.T) {
 }
 
 func TestGuideFollowsTheWorkbench(t *testing.T) {
+	t.Parallel()
 	p := open(t, gatewaytest.Start(t).URL)
-	p.guide("Send an order")
-	p.guide("Receive it")
+	p.guideToTheOrder()
 	p.click(newest + " [data-part=nack]")
 	p.guide("Receive it again")
 	p.see(newest, "attempt 2")
@@ -106,6 +112,7 @@ func TestGuideFollowsTheWorkbench(t *testing.T) {
 }
 
 func TestOpeningThePageConsumesNothing(t *testing.T) {
+	t.Parallel()
 	gateway := gatewaytest.Start(t)
 	queues := []string{"demo.orders", "demo.invoices", "demo.inbox"}
 	for _, queue := range queues {
@@ -123,35 +130,4 @@ func TestOpeningThePageConsumesNothing(t *testing.T) {
 			t.Errorf("%s gave %+v, want its message for the first time", queue, got)
 		}
 	}
-}
-
-func TestPageFitsEveryWidthInLightAndDark(t *testing.T) {
-	p := open(t, gatewaytest.Start(t).URL)
-	look := func(moment string) {
-		p.idle()
-		backgrounds := map[string]bool{}
-		for _, scheme := range []string{"light", "dark"} {
-			features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
-			if _, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
-				t.Fatal(err)
-			}
-			backgrounds[eval[string](p, `getComputedStyle(document.body).backgroundColor`)] = true
-			for _, width := range []int64{320, 390, 800, 1280} {
-				p.do(chromedp.EmulateViewport(width, 900))
-				if used := eval[int64](p, `document.documentElement.scrollWidth`); used > width {
-					t.Errorf("%s: the page is %d px wide in a window of %d", moment, used, width)
-				}
-				p.screenshot(fmt.Sprintf("%s-%s-%d", moment, scheme, width))
-			}
-		}
-		if len(backgrounds) != 2 {
-			t.Errorf("light and dark have the same background: %v", backgrounds)
-		}
-	}
-	p.see("#broker", "atomic")
-	look("start")
-	p.guide("Send an order")
-	p.guide("Receive it")
-	p.guideUpToCommit()
-	look("open")
 }

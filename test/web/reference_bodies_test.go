@@ -2,13 +2,8 @@ package web_test
 
 import (
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-
-	cdpbrowser "github.com/chromedp/cdproto/browser"
-	"github.com/chromedp/chromedp"
 )
 
 // fragileJSON changes in every part if JavaScript parses it and prints it again.
@@ -43,21 +38,8 @@ func (p *tab) copiedBody(operation string) string {
 
 func (p *tab) downloadedBody(operation string) string {
 	p.t.Helper()
-	dir := p.t.TempDir()
-	downloads := cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: dir}
-	if _, err := chromedp.CallBrowser(p.ctx, cdpbrowser.SetDownloadBehavior, downloads); err != nil {
-		p.t.Fatal(err)
-	}
-	p.click(operation + " .download")
-	var saved []byte
-	p.until("the body is saved", func() bool {
-		names, _ := filepath.Glob(filepath.Join(dir, "response*"))
-		if len(names) == 1 && filepath.Ext(names[0]) != ".crdownload" {
-			saved, _ = os.ReadFile(names[0])
-		}
-		return len(saved) > 0
-	})
-	return string(saved)
+	_, content := p.download(operation + " .download")
+	return content
 }
 
 func TestReferenceShowsJSONAsItCame(t *testing.T) {

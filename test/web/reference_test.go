@@ -8,7 +8,8 @@ import (
 )
 
 func TestReferenceRunsARequestOffline(t *testing.T) {
-	gateway, key := startWithKey(t)
+	t.Parallel()
+	gateway, key, _ := (&scene{t: t}).startWithKeys()
 	p := open(t, gateway.URL+"/docs/")
 	p.see("#reference", "Commit a transaction", "/v1/queues/{queue}/receive")
 	p.screenshot("docs")

@@ -64,6 +64,7 @@ func (p *tab) preferScheme(scheme string) {
 }
 
 func TestReferenceIsReadableInLightAndDark(t *testing.T) {
+	t.Parallel()
 	const background = `getComputedStyle(document.body).backgroundColor`
 	gateway := gatewaytest.Start(t)
 	p := open(t, gateway.URL)

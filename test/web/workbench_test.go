@@ -6,11 +6,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
 	"stompgate/internal/testkit/gatewaytest"
 )
 
 const (
-	newest = ".delivery:first-child"
+	oldest = ".delivery:first-child"
+	newest = ".delivery:last-child"
 	inbox  = "/v1/queues/demo.inbox/messages"
 )
 
@@ -22,80 +26,110 @@ func (p *tab) receiveOne() {
 	p.until("a delivery arrives", func() bool { return p.count(".delivery") > before })
 }
 
+func (p *tab) deliveryPath(card string) string {
+	p.t.Helper()
+	return "/v1/deliveries/" + eval[string](p, `document.querySelector(%s).textContent`, card+" dd")
+}
+
+// begin opens a transaction in the workbench, and returns its id.
+func (p *tab) begin() string {
+	p.t.Helper()
+	p.click("#transaction-open")
+	p.see("#transaction-state", "OPEN")
+	return p.text("#transaction-facts dd")
+}
+
+func post(t *testing.T, client *gatewaytest.Client, queue string, bodies ...string) {
+	t.Helper()
+	for _, body := range bodies {
+		client.Post(t, "/v1/queues/"+queue+"/messages", body).Want(t, http.StatusOK)
+	}
+}
+
 func TestNackRejectAndAck(t *testing.T) {
-	p := open(t, gatewaytest.Start(t).URL)
-	p.click("#send-now")
-	p.see("#send-result", "confirmed")
-	p.receiveOne()
-	p.see(newest, "attempt 1", "state RECEIVED", "lease ends in", `{"hello": "world"}`)
+	onEachBroker(t, func(t *testing.T, s *scene) {
+		p := open(t, s.start().URL)
+		p.click("#send-now")
+		p.see("#send-result", "confirmed")
+		p.receiveOne()
+		p.see(newest, "attempt 1", "state RECEIVED", "lease ends in", `{"hello": "world"}`)
 
-	p.click(newest + " [data-part=nack]")
-	p.see(newest+":focus", "state REQUEUED")
-	p.receiveOne()
-	p.see(newest, "attempt 2")
+		p.click(newest + " [data-part=nack]")
+		p.see(newest+":focus", "state REQUEUED")
+		p.receiveOne()
+		p.see(newest, "attempt 2")
 
-	p.click(newest + " [data-part=reject]")
-	p.see(newest, "state REJECTED")
-	p.fill("#receive-name", "demo.inbox.dlq")
-	p.receiveOne()
-	p.click(newest + " summary")
-	p.see(newest, "dead-letter-origin", `{"hello": "world"}`)
+		p.click(newest + " [data-part=reject]")
+		p.see(newest, "state REJECTED")
+		p.fill("#receive-name", "demo.inbox.dlq")
+		p.receiveOne()
+		p.click(newest + " summary")
+		p.see(newest, "dead-letter-origin", `{"hello": "world"}`)
+		p.wantGone(newest + " [data-part=reject]")
 
-	p.click(newest + " [data-part=ack]")
-	p.see(newest, "state ACK", "acknowledged true")
-	p.click("#receive-one")
-	p.see("#receive-result", "No message is waiting in demo.inbox.dlq")
+		p.click(newest + " [data-part=ack]")
+		p.see(newest, "state ACK", "acknowledged true")
+		p.click("#receive-one")
+		p.see("#receive-result", "No message is waiting in demo.inbox.dlq")
+		p.click("#deliveries-clear")
+		p.wantGone(".delivery")
+	})
 }
 
 func TestTransactionWithAckNackAndSend(t *testing.T) {
-	gateway := gatewaytest.Start(t)
-	gateway.Post(t, inbox, "to ack").Want(t, http.StatusOK)
-	gateway.Post(t, inbox, "to nack").Want(t, http.StatusOK)
-	p := open(t, gateway.URL)
-	p.receiveOne()
-	p.receiveOne()
-	const nacked, acked = ".delivery:nth-child(1)", ".delivery:nth-child(2)"
-	p.fill("#send-name", "outbox")
-	stage := func() {
+	onEachBroker(t, func(t *testing.T, s *scene) {
+		gateway := s.start()
+		gateway.Post(t, inbox, "to ack").Want(t, http.StatusOK)
+		gateway.Post(t, inbox, "to nack").Want(t, http.StatusOK)
+		p := open(t, gateway.URL)
+		p.receiveOne()
+		p.receiveOne()
+		const acked, nacked = ".delivery:nth-child(1)", ".delivery:nth-child(2)"
+		p.fill("#send-name", "outbox")
+		stage := func() {
+			p.click("#transaction-open")
+			p.click(acked + " [data-part=ack]")
+			p.click(nacked + " [data-part=nack]")
+			p.click("#send-staged")
+			p.see("#transaction", "OPEN", "ack from demo.inbox nack from demo.inbox send to outbox", "Times out in")
+			p.see(acked, "to ack", "state RECEIVED", "acknowledged true")
+			p.see(nacked, "to nack", "state RECEIVED", "acknowledged false")
+			p.see("#send-result", "Added to t-")
+			wantEmpty(t, gateway.Client, "outbox")
+		}
+
+		stage()
+		p.click("#transaction-abort")
+		p.see("#transaction", "ABORTED", "None of it took effect")
+		p.wantNoWord("#send-result", "Added to")
+		p.see(acked, "state RECEIVED", "acknowledged false")
+
+		stage()
+		p.click("#transaction-commit")
+		p.see("#transaction", "COMMITTED")
+		p.see(acked, "state ACK")
+		p.see(nacked, "state REQUEUED")
+		if got := receive(t, gateway.Client, "outbox", "10s"); len(got) != 1 {
+			t.Errorf("outbox holds %d messages, want 1", len(got))
+		}
+
+		p.receiveOne()
 		p.click("#transaction-open")
-		p.click(acked + " [data-part=ack]")
-		p.click(nacked + " [data-part=nack]")
-		p.click("#send-staged")
-		p.see("#transaction", "OPEN", "ack from demo.inbox nack from demo.inbox send to outbox", "Times out in")
-		p.see(acked, "to ack", "state RECEIVED", "acknowledged true")
-		p.see(nacked, "to nack", "state RECEIVED", "acknowledged false")
-		wantEmpty(t, gateway.Client, "outbox")
-	}
-
-	stage()
-	p.click("#transaction-abort")
-	p.see("#transaction", "ABORTED", "None of it took effect")
-	p.see(acked, "state RECEIVED", "acknowledged false")
-
-	stage()
-	p.click("#transaction-commit")
-	p.see("#transaction", "COMMITTED")
-	p.see(acked, "state ACK")
-	p.see(nacked, "state REQUEUED")
-	if got := receive(t, gateway.Client, "outbox", "10s"); len(got) != 1 {
-		t.Errorf("outbox holds %d messages, want 1", len(got))
-	}
-
-	p.receiveOne()
-	p.click("#transaction-open")
-	p.click(newest + " [data-part=ack]")
-	p.click("#transaction-release")
-	p.click("#transaction-abort")
-	p.see(newest, "to nack", "attempt 2", "state REQUEUED")
+		p.click(newest + " [data-part=ack]")
+		p.click("#transaction-release")
+		p.click("#transaction-abort")
+		p.see(newest, "to nack", "attempt 2", "state REQUEUED")
+	})
 }
 
 func TestExtendingALease(t *testing.T) {
+	t.Parallel()
 	gateway := gatewaytest.Start(t)
 	gateway.Post(t, inbox, "slow work").Want(t, http.StatusOK)
 	p := open(t, gateway.URL)
 	p.fill("#receive-lease", "10m")
 	p.receiveOne()
-	delivery := "/v1/deliveries/" + eval[string](p, `document.querySelector(".delivery dd").textContent`)
+	delivery := p.deliveryPath(newest)
 	before := gateway.Get(t, delivery).Delivery(t, http.StatusOK).LeaseExpiresAt
 	p.see(newest, "lease ends in 9:")
 
@@ -106,36 +140,110 @@ func TestExtendingALease(t *testing.T) {
 	}
 }
 
-func TestWatchingASubscription(t *testing.T) {
-	p := open(t, gatewaytest.Start(t).URL)
-	p.fill("#receive-kind", "topics")
-	p.fill("#receive-name", "events")
-	p.fill("#receive-subscription", "audit")
-	p.click("#receive-watch")
-	p.see("#watches", "Watching events / audit")
+func TestWatchingAndDeletingASubscription(t *testing.T) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
+		p := open(t, s.start().URL)
+		p.see("#broker-guarantee")
+		p.fill("#receive-kind", "topics")
+		p.fill("#receive-name", "events")
+		p.fill("#receive-subscription", "audit")
+		p.click("#receive-watch")
+		p.see("#watches", "Watching events / audit")
 
-	p.fill("#send-kind", "topics")
-	p.fill("#send-name", "events")
-	p.click("#send-now")
-	p.see(newest, "events / audit", `{"hello": "world"}`)
-	p.click("#watches button")
-	p.until("the stream is closed", func() bool { return p.count("#watches li") == 0 })
+		p.fill("#send-kind", "topics")
+		p.fill("#send-name", "events")
+		p.click("#send-now")
+		p.see(newest, "events / audit", `{"hello": "world"}`)
+		p.click("#watches button")
+		p.wantGone("#watches li")
+
+		p.click("#send-now")
+		p.click("#subscription-delete")
+		p.click("#question-no")
+		p.receiveOne()
+
+		p.click("#send-now")
+		p.click("#subscription-delete")
+		p.answer("Delete the subscription events / audit?")
+		p.see("#receive-result", "is deleted")
+		p.click("#receive-one")
+		p.see("#receive-result", "No message is waiting")
+	})
 }
 
 func TestAnUnattendedWatchStopsAtItsFirstExpiry(t *testing.T) {
-	gateway := gatewaytest.Start(t, "--max-attempts", "1000")
-	gateway.Post(t, inbox, "left alone").Want(t, http.StatusOK)
-	p := open(t, gateway.URL)
-	p.fill("#receive-lease", "1s")
-	p.click("#receive-watch")
-	p.see(".delivery:last-child", "attempt 1", "state EXPIRED")
-	p.see("#problem", "No longer watching demo.inbox")
-	if got := receive(t, gateway.Client, "demo.inbox", "30s"); len(got) != 1 {
-		t.Errorf("another receiver got %d messages, want the one that the page left", len(got))
-	}
+	onEachBroker(t, func(t *testing.T, s *scene) {
+		gateway := s.start("--max-attempts", "1000")
+		gateway.Post(t, inbox, "left alone").Want(t, http.StatusOK)
+		p := open(t, gateway.URL)
+		p.fill("#receive-lease", "1s")
+		p.click("#receive-watch")
+		p.see(oldest, "attempt 1", "state EXPIRED")
+		p.see("#problem", "No longer watching demo.inbox")
+		if got := receive(t, gateway.Client, "demo.inbox", "30s"); len(got) != 1 {
+			t.Errorf("another receiver got %d messages, want the one that the page left", len(got))
+		}
+	})
+}
+
+func TestAFullWatchSaysThatSettlingBringsMore(t *testing.T) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
+		gateway := s.start()
+		for i := range 25 {
+			post(t, gateway.Client, "demo.inbox", fmt.Sprintf("message %d.", i))
+		}
+		p := open(t, gateway.URL)
+		p.click("#receive-watch")
+		p.see("#watches", "10 are unsettled. Settle one to get more.")
+		p.see(newest, "message 9.")
+		p.click(oldest + " [data-part=ack]")
+		p.see(newest, "message 10.")
+	})
+}
+
+func TestANackWithADelay(t *testing.T) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
+		gateway := s.start()
+		post(t, gateway.Client, "demo.inbox", "much later", "soon")
+		p := open(t, gateway.URL)
+		for _, delay := range []string{"14m", "100ms"} {
+			p.receiveOne()
+			p.click(newest + " [data-part=delay]")
+			p.fill("#question-value", delay)
+			p.answer("Nack with a delay")
+			p.see(newest, "state REQUEUED")
+		}
+		if got := receive(t, gateway.Client, "demo.inbox", "30s"); len(got) != 1 || got[0].Text() != "soon" || got[0].Attempt != 2 {
+			t.Errorf("got %+v, want only the second attempt of the message with the short delay", got)
+		}
+		wantEmpty(t, gateway.Client, "demo.inbox")
+
+		p.click("#send-now")
+		p.receiveOne()
+		p.begin()
+		p.click(newest + " [data-part=delay]")
+		p.answer("Add to transaction")
+		p.see("#transaction-operations", "nack from demo.inbox, after 30s")
+	})
+}
+
+func TestEnterAddsToAnOpenTransaction(t *testing.T) {
+	onEachBroker(t, func(t *testing.T, s *scene) {
+		gateway := s.start()
+		p := open(t, gateway.URL)
+		p.do(chromedp.SendKeys(chromedp.CSS("#send-name"), kb.Enter))
+		p.see("#send-result", "confirmed")
+		p.begin()
+		p.do(chromedp.SendKeys(chromedp.CSS("#send-name"), kb.Enter))
+		p.see("#transaction-operations", "send to demo.inbox")
+		if got := receive(t, gateway.Client, "demo.inbox", "30s"); len(got) != 1 {
+			t.Errorf("%d messages are out, want only the one from before the transaction", len(got))
+		}
+	})
 }
 
 func TestListsAreBounded(t *testing.T) {
+	t.Parallel()
 	gateway := gatewaytest.Start(t)
 	for i := range 105 {
 		gateway.Post(t, inbox, fmt.Sprintf("message %d.", i)).Want(t, http.StatusOK)
@@ -152,6 +260,7 @@ func TestListsAreBounded(t *testing.T) {
 }
 
 func TestPageWorksUnderAPathPrefix(t *testing.T) {
+	t.Parallel()
 	front := startFront(t, gatewaytest.Start(t).URL)
 	p := open(t, front.URL+"/mounted/")
 	p.click("#send-now")

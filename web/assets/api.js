@@ -4,12 +4,15 @@
 import { noteGatewayTime } from "./clock.js";
 import { askForCredentials, currentCredentials, forgetCredentials } from "./credentials.js";
 import { curlLine } from "./curl.js";
+import { askNow } from "./polling.js";
 import { logRequest } from "./requests.js";
+import { changed, store } from "./store.js";
 
 /**
  * @typedef {object} Call
  * @property {"GET" | "POST" | "DELETE"} method
  * @property {string[]} path the segments after /v1, not yet escaped
+ * @property {boolean} [unversioned] the path starts at the root instead
  * @property {Record<string, string | undefined>} [query]
  * @property {[string, string][]} [headers]
  * @property {string | File} [body]
@@ -17,6 +20,9 @@ import { logRequest } from "./requests.js";
  * @property {boolean} [background] made by the page itself: not listed, and never asks for credentials
  * @property {AbortSignal} [signal]
  */
+
+// A question of the page's own that takes longer than this has met a frozen gateway, or a dead network.
+const backgroundPatience = 8000;
 
 /** Something that went wrong, in words for the user. */
 export class Failure extends Error {
@@ -42,9 +48,12 @@ export class Failure extends Error {
   }
 }
 
+/** A request of which the gateway's own answer did not arrive, so it may or may not have taken effect. */
+export class Unanswered extends Failure {}
+
 /** @returns {Failure} */
 function noAnswer() {
-  return new Failure(
+  return new Unanswered(
     "No answer from the gateway",
     "The request may or may not have taken effect. An ack, a commit or an abort is safe to repeat; a send may arrive twice.",
   );
@@ -54,12 +63,12 @@ function noAnswer() {
  * @param {Call} call
  * @returns {URL}
  */
-function urlOf({ path, query = {} }) {
+function urlOf({ path, unversioned, query = {} }) {
   // The browser would resolve these before the gateway could refuse them.
   if (path.some((segment) => ["", ".", ".."].includes(segment))) {
     throw new Failure("That is not a name", "A name cannot be empty, . or ..");
   }
-  const url = new URL(`v1/${path.map(encodeURIComponent).join("/")}`, document.baseURI);
+  const url = new URL(`${unversioned ? "" : "v1/"}${path.map(encodeURIComponent).join("/")}`, document.baseURI);
   url.username = url.password = "";
   for (const [name, value] of Object.entries(query)) {
     if (value !== undefined) url.searchParams.set(name, value);
@@ -89,10 +98,22 @@ async function failureOf(response) {
   if (response.headers.get("Content-Type")?.startsWith("application/problem+json")) {
     return response.json().then(Failure.of, noAnswer);
   }
-  return new Failure(
+  return new Unanswered(
     `Unexpected answer: HTTP ${response.status}`,
     "Something between this page and the gateway answered in its place, so the request may or may not have taken effect.",
   );
+}
+
+/**
+ * While the page is locked it asks nothing by itself, or each question would count as a failed login.
+ * @param {boolean} locked
+ * @returns {void}
+ */
+function setLocked(locked) {
+  if (store.locked === locked) return;
+  store.locked = locked;
+  changed();
+  askNow();
 }
 
 /**
@@ -106,10 +127,17 @@ export async function request(call) {
     const credentials = currentCredentials();
     const headers = headersOf(call, credentials?.authorization);
     const entry = call.background ? undefined : logRequest(curlLine(call, url, credentials?.curlArguments ?? ""));
+    const signal = call.signal ?? (call.background ? AbortSignal.timeout(backgroundPatience) : undefined);
     // "omit" keeps the browser's own login box away: what is typed there would go with other sites' requests too.
     const response = await fetch(url, {
-      method: call.method, headers, body: call.body, signal: call.signal, credentials: "omit", cache: "no-store",
+      method: call.method,
+      headers,
+      body: call.body,
+      signal,
+      credentials: "omit",
+      cache: "no-store",
     }).catch(() => undefined);
+    if (response && response.status !== 401 && !call.background) setLocked(false);
     if (response?.ok) {
       noteGatewayTime(response.headers.get("Date"));
       entry?.finish(response.status);
@@ -121,10 +149,23 @@ export async function request(call) {
     if (response?.status !== 401) throw failure;
     // Trying them again would run into the gateway's limit on failed logins.
     forgetCredentials(credentials);
+    if (!currentCredentials()) setLocked(true);
     if (call.background) throw failure;
     const challenge = response.headers.get("WWW-Authenticate") ?? "";
     if (!(await askForCredentials(challenge, credentials ? failure.message : ""))) throw failure;
   }
+}
+
+/**
+ * Like JSON.parse, but a number that would be rounded, as in a typed header, keeps its digits as a string.
+ * @template Answer
+ * @param {string} text
+ * @returns {Answer}
+ */
+export function parse(text) {
+  return JSON.parse(text, (_name, value, /** @type {{source?: string} | undefined} */ context = undefined) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value,
+  );
 }
 
 /**
@@ -134,5 +175,8 @@ export async function request(call) {
  */
 export async function requestJSON(call) {
   const response = await request(call);
-  return response.json().catch(() => Promise.reject(noAnswer()));
+  return response
+    .text()
+    .then((text) => /** @type {Answer} */ (parse(text)))
+    .catch(() => Promise.reject(noAnswer()));
 }

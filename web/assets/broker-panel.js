@@ -1,89 +1,104 @@
-// Shows which broker the gateway is on, and what it guarantees.
+// Shows which broker the gateway is on, what it guarantees, whether it can take work, and who is signed in.
 
 /** @import { Broker } from "../types.js" */
-import { Failure, requestJSON } from "./api.js";
+import { Failure, request, requestJSON, Unanswered } from "./api.js";
+import { currentCredentials } from "./credentials.js";
 import { find, setFacts, setText, setVisible } from "./dom.js";
 import { onPress } from "./problems.js";
-import { changed, store } from "./store.js";
+import { confirm } from "./question.js";
+import { discardWork } from "./saved-work.js";
+import { changed, isEmbedded, isLeased, onChange, openTransaction, store } from "./store.js";
+import { distrustAll } from "./tracking.js";
 import { setTone } from "./views.js";
 
-const checkInterval = 5000;
+const interval = 2000;
 
 const panel = find("#broker", HTMLDetailsElement);
-const summary = find("summary", HTMLElement, panel);
-const name = find("#broker-name", HTMLElement);
 const guarantee = find("#broker-guarantee", HTMLElement);
-const meaning = find("#broker-meaning", HTMLElement);
-const facts = find("#broker-facts", HTMLElement);
 const signIn = find("#sign-in", HTMLButtonElement);
+const signOut = find("#sign-out", HTMLButtonElement);
 
 /** @type {Record<Broker["guarantee"], string>} */
 const meanings = {
   "exactly-once": "A commit is all or nothing, and no message that came through the gateway is committed twice, whatever crashes.",
-  "atomic": "A commit is all or nothing, whatever crashes.",
+  atomic: "A commit is all or nothing, whatever crashes.",
   "at-least-once": "A commit has its sends confirmed first and acks its inputs after, so a crash can repeat work but not lose it.",
 };
 
-/**
- * @param {Broker} broker
- * @returns {void}
- */
-function showBroker(broker) {
-  const embedded = broker.server.startsWith("stompgate-embedded/");
-  panel.dataset.reachable = "true";
-  setText(name, embedded ? "Embedded broker, in memory only" : broker.server || "Unnamed broker");
-  setText(guarantee, broker.guarantee);
-  setTone(guarantee, broker.guarantee === "at-least-once" ? "pending" : "good");
-  guarantee.hidden = false;
-  setText(meaning, meanings[broker.guarantee] + (embedded ? " This broker keeps nothing across a restart." : ""));
-  setVisible(signIn, false, summary);
-  if (JSON.stringify(broker) === JSON.stringify(store.broker)) return;
+/** @returns {[name: string, meaning: string]} */
+function describe() {
+  const { broker, outage, locked } = store;
+  if (locked) return ["Not signed in", "This gateway needs credentials."];
+  if (outage) return [outage.title, `${outage.problem ? `${outage.message} ` : ""}This page keeps asking.`];
+  if (!broker) return ["Asking the gateway…", ""];
+  if (isEmbedded()) return ["Embedded broker, in memory only", `${meanings[broker.guarantee]} This broker keeps nothing across a restart.`];
+  return [broker.server || "Unnamed broker", meanings[broker.guarantee]];
+}
 
-  store.broker = broker;
-  setFacts(facts, [
-    ["server", broker.server], ["protocol", `${broker.protocol} ${broker.stomp_version}`.trim()], ["dialect", broker.dialect],
-    ...Object.entries(broker.limits),
+/** @returns {void} */
+function render() {
+  const { broker, locked } = store;
+  const outage = locked ? undefined : store.outage;
+  const ready = broker !== undefined && !outage && !locked;
+  const [name, meaning] = describe();
+  panel.dataset.ready = outage ? "false" : ready ? "true" : "";
+  setText(find("#broker-name", HTMLElement), name);
+  setText(find("#broker-meaning", HTMLElement), meaning);
+  setText(find("#outage", HTMLElement), outage ? `${outage.title}. This page keeps asking.` : "");
+  guarantee.hidden = !ready;
+  setText(guarantee, broker?.guarantee ?? "");
+  setTone(guarantee, broker?.guarantee === "at-least-once" ? "pending" : "good");
+  setFacts(find("#broker-facts", HTMLElement), [
+    ["server", broker?.server],
+    ["protocol", broker && `${broker.protocol} ${broker.stomp_version}`.trim()],
+    ["dialect", broker?.dialect],
+    ["ledger", broker?.ledger],
+    ["features", broker?.features.join(" ")],
+    ...Object.entries(broker?.limits ?? {}),
   ]);
-  changed();
+
+  const credentials = currentCredentials();
+  const summary = find("summary", HTMLElement, panel);
+  setVisible(signIn, locked, summary);
+  setVisible(signOut, credentials !== undefined, summary);
+  setText(find("#requests-login", HTMLElement), credentials ? `Set ${credentials.variables} in your shell before you run one.` : "");
 }
 
 /**
- * @param {Failure} failure
- * @returns {void}
- */
-function showTrouble({ title, message, problem }) {
-  const locked = problem?.status === 401;
-  panel.dataset.reachable = locked ? "" : "false";
-  guarantee.hidden = true;
-  signIn.hidden = !locked;
-  setText(name, locked ? "Not signed in" : title);
-  setText(meaning, problem ? message : "This page keeps asking.");
-}
-
-/**
+ * /v1/broker describes the broker that was last reached. Only /readyz says whether it can be reached now.
  * @param {boolean} background
- * @returns {Promise<void>}
+ * @returns {Promise<number>} the milliseconds until it is worth asking again
  */
-async function check(background) {
+export async function checkBroker(background) {
   try {
-    showBroker(await requestJSON({ method: "GET", path: ["broker"], background }));
+    store.broker = await requestJSON({ method: "GET", path: ["broker"], background });
+    await request({ method: "GET", path: ["readyz"], unversioned: true, background: true });
+    store.outage = undefined;
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    showTrouble(error);
+    store.outage = error.problem?.status === 401 ? undefined : error;
+    if (error instanceof Unanswered || store.locked) distrustAll();
   }
+  changed();
+  return interval;
 }
 
-/** @returns {Promise<never>} */
-export async function startBrokerPanel() {
-  onPress(signIn, () => check(false));
-  document.addEventListener("click", ({ target }) => (panel.open &&= target instanceof Node && panel.contains(target)));
-  panel.addEventListener("keydown", ({ key }) => (panel.open &&= key !== "Escape"));
-  // A request from another panel may be the one that signs in.
-  find("#credentials", HTMLDialogElement).addEventListener("close", () => signIn.hidden || check(true));
+/** @returns {Promise<void>} */
+async function leave() {
+  const busy = openTransaction() !== undefined || [...store.deliveries.values()].some(isLeased);
+  const text = ["An open transaction is aborted when it times out, and leased messages are offered again when their leases end."];
+  if (!busy || (await confirm({ title: "Sign out in the middle of work?", text, verb: "Sign out" }))) discardWork();
+}
 
-  await check(false);
-  for (;;) {
-    await new Promise((resolve) => setTimeout(resolve, checkInterval));
-    if (!document.hidden && signIn.hidden) await check(true);
-  }
+/** @returns {void} */
+export function startBrokerPanel() {
+  onPress(signIn, () => checkBroker(false));
+  onPress(signOut, leave);
+  document.addEventListener("click", ({ target }) => {
+    panel.open &&= target instanceof Node && panel.contains(target);
+  });
+  panel.addEventListener("keydown", ({ key }) => {
+    panel.open &&= key !== "Escape";
+  });
+  onChange(render);
 }

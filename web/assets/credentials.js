@@ -2,7 +2,7 @@
 
 import { find } from "./dom.js";
 
-/** @typedef {{authorization: string, curlArguments: string}} Credentials */
+/** @typedef {{authorization: string, curlArguments: string, variables: string}} Credentials */
 
 const dialog = find("#credentials", HTMLDialogElement);
 const form = find("#credentials-form", HTMLFormElement);
@@ -58,18 +58,19 @@ function readForm() {
   if (basic) {
     const bytes = new TextEncoder().encode(`${user.value}:${secret.value}`);
     const encoded = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
-    return { authorization: `Basic ${encoded}`, curlArguments: '-u "$LOGIN:$PASSWORD"' };
+    return { authorization: `Basic ${encoded}`, curlArguments: '-u "$LOGIN:$PASSWORD"', variables: "$LOGIN and $PASSWORD" };
   }
-  const token = secret.value.trim();
+  // People paste it as they have it in a curl line.
+  const token = secret.value.trim().replace(/^(authorization:\s*)?bearer\s+/i, "");
   if (!/^[!-~]+$/.test(token)) return undefined;
-  return { authorization: `Bearer ${token}`, curlArguments: '-H "Authorization: Bearer $TOKEN"' };
+  return { authorization: `Bearer ${token}`, curlArguments: '-H "Authorization: Bearer $TOKEN"', variables: "$TOKEN" };
 }
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   credentials = readForm();
   if (credentials) dialog.close();
-  else refusal.textContent = "A token is one word of ASCII characters. Paste it without “Bearer”.";
+  else refusal.textContent = "A token is one word of ASCII characters.";
 });
 
 find("#credentials-cancel", HTMLButtonElement).addEventListener("click", () => dialog.close());

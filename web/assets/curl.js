@@ -2,9 +2,11 @@
 
 /** @import { Call } from "./api.js" */
 
+// A system limits the length of an argument, but not of what a shell's own printf is given.
 const longestInlineBody = 16 * 1024;
 
 // A terminal would act on these when the line is pasted. A line feed is harmless inside quotes.
+// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
 const controls = /[\x00-\x09\x0b-\x1f\x7f]/g;
 
 /**
@@ -20,9 +22,7 @@ function quote(word) {
  * @returns {string} a command that prints text, written without control characters
  */
 function printCommand(text) {
-  const escaped = text
-    .replaceAll("\\", "\\\\")
-    .replace(controls, (control) => "\\0" + control.charCodeAt(0).toString(8).padStart(3, "0"));
+  const escaped = text.replaceAll("\\", "\\\\").replace(controls, (control) => `\\0${control.charCodeAt(0).toString(8).padStart(3, "0")}`);
   return `printf %b ${quote(escaped)}`;
 }
 
@@ -44,10 +44,9 @@ export function curlLine({ method, headers = [], body, streaming }, url, login) 
   for (const [name, value] of headers) words.push("-H", quote(value ? `${name}: ${value}` : `${name};`));
 
   if (body instanceof File) {
-    words.push("--data-binary", quote(`@./${body.name.replace(controls, "_")}`));
-  } else if (body !== undefined && body.length > longestInlineBody) {
-    words.push("--data-binary", "@./body.txt");
-  } else if (body !== undefined && body.search(controls) >= 0) {
+    // Given @FILE, curl sends an empty message if the file is not there. A shell refuses to start it.
+    words.push("--data-binary", "@-", "<", quote(`./${body.name.replace(controls, "_")}`));
+  } else if (body !== undefined && (body.length > longestInlineBody || body.search(controls) >= 0)) {
     return [printCommand(body), "|", ...words, "--data-binary", "@-"].join(" ");
   } else if (body !== undefined) {
     words.push("--data-raw", quote(body));

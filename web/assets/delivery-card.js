@@ -1,14 +1,14 @@
 // One delivery, with the buttons that settle it.
 
-/** @import { Held } from "./store.js" */
+/** @import { Held, Opened } from "./store.js" */
 import { actOn, fetchBody } from "./actions.js";
 import { countdown } from "./clock.js";
-import { element, find, setFacts, setText, setVisible } from "./dom.js";
+import { element, Parts, setChildren, setFacts, setText } from "./dom.js";
+import { factsOf, fileNameOf } from "./message.js";
 import { onPress } from "./problems.js";
-import { isLeased } from "./store.js";
-import { statusOf } from "./views.js";
-
-const template = find("#delivery-template", HTMLTemplateElement);
+import { prompt } from "./question.js";
+import { isLeased, store } from "./store.js";
+import { setPreview, statusOf } from "./views.js";
 
 /**
  * @param {Held} held
@@ -17,80 +17,103 @@ const template = find("#delivery-template", HTMLTemplateElement);
 async function saveBody(held) {
   const link = element("a", "");
   link.href = URL.createObjectURL(await fetchBody(held));
-  link.download = "message.bin";
+  link.download = fileNameOf(held.delivery);
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 10_000);
 }
 
-export class DeliveryCard {
-  /** @type {string | undefined} the transaction that its buttons add to */
-  #transaction;
+/**
+ * @param {Held} held
+ * @param {Opened | undefined} opened
+ * @returns {Promise<void>}
+ */
+async function nackWithDelay(held, opened) {
+  const text = [`The message is offered again after the delay, as a further attempt. The longest is ${store.broker?.limits.max_lease}.`];
+  const delay = await prompt(
+    { title: "Nack with a delay", text, verb: opened ? "Add to transaction" : "Nack" },
+    "Delay, such as 30s or 5m",
+    "30s",
+  );
+  if (delay !== undefined) await actOn(held, "nack", { delay }, opened);
+}
+
+/**
+ * @param {Held} held
+ * @returns {string} what stands in place of the buttons, if they are of no use
+ */
+function endingOf({ delivery, trust, lapsed, preview }) {
+  switch (delivery.state) {
+    case "RECEIVED":
+      if (trust === "forgotten") return "The gateway no longer knows this delivery, as after a restart.";
+      return preview ? "" : "Asking the gateway for it…";
+    case "ACK":
+      return "It has left its queue.";
+    case "REQUEUED":
+      return "It was given back, to be offered again.";
+    case "REJECTED":
+      return "It was dead-lettered.";
+    case "EXPIRED":
+      return lapsed ? "Its lease ran out unsettled." : "Its lease ended early, as when the link to the broker breaks.";
+    case "UNKNOWN":
+      return "The gateway cannot tell whether its ack took effect.";
+  }
+}
+
+export class DeliveryCard extends Parts {
+  /** @type {Opened | undefined} the transaction that its buttons add to */
+  #opened;
   #held;
 
   /** @param {Held} held */
   constructor(held) {
+    super("#delivery-template");
     this.#held = held;
-    this.root = find(".delivery", HTMLElement, document.importNode(template.content, true));
-    const { delivery, source, preview, lease } = held;
-    this.#part("source").textContent = source.name;
-    this.#part("attempt").textContent = `attempt ${delivery.attempt}`;
-    this.#part("body").textContent = preview.text;
-    this.#part("body").classList.toggle("described", !preview.exact);
-    setFacts(this.#part("facts"), [
-      ["Delivery id", delivery.id],
-      ["Message id", delivery.message_id],
-      ["Content type", delivery.content_type],
-      ["Correlation id", delivery.correlation_id],
-      ["Reply to", delivery.reply_to],
-      ["Priority", delivery.priority],
-      ...Object.entries(delivery.headers),
-    ]);
-
-    onPress(this.#button("ack"), () => actOn(held, "ack", { transaction: this.#transaction }));
-    onPress(this.#button("nack"), () => actOn(held, "nack", { transaction: this.#transaction }));
-    onPress(this.#button("reject"), () => actOn(held, "nack", { transaction: this.#transaction, requeue: "false" }));
-    onPress(this.#button("extend"), () => actOn(held, "extend", { lease }));
-    onPress(this.#button("save"), () => saveBody(held));
+    setText(this.part("source"), held.source.name);
+    setText(this.part("attempt"), `attempt ${held.delivery.attempt}`);
+    onPress(this.part("ack"), () => actOn(held, "ack", {}, this.#opened));
+    onPress(this.part("nack"), () => actOn(held, "nack", {}, this.#opened));
+    onPress(this.part("delay"), () => nackWithDelay(held, this.#opened));
+    onPress(this.part("reject"), () => actOn(held, "nack", { requeue: "false" }, this.#opened));
+    onPress(this.part("extend"), () => actOn(held, "extend", { lease: held.lease }));
+    onPress(this.part("save"), () => saveBody(held));
   }
 
   /**
-   * @param {string} name
-   * @returns {HTMLElement}
-   */
-  #part(name) {
-    return find(`[data-part=${name}]`, HTMLElement, this.root);
-  }
-
-  /**
-   * @param {string} name
-   * @returns {HTMLButtonElement}
-   */
-  #button(name) {
-    return find(`[data-part=${name}]`, HTMLButtonElement, this.root);
-  }
-
-  /**
-   * @param {string | undefined} transaction
+   * @param {Opened | undefined} opened
    * @returns {void}
    */
-  render(transaction) {
-    this.#transaction = transaction;
-    const leased = isLeased(this.#held);
-    const owner = this.#held.delivery.transaction;
-    this.root.dataset.state = this.#held.delivery.state;
-    this.#part("status").replaceChildren(...statusOf(this.#held));
-    if (owner) this.#part("status").append(element("span", "", "in ", element("code", "", owner)));
-    setVisible(this.#part("actions"), leased, this.root);
-    for (const name of ["ack", "nack", "reject"]) {
-      setVisible(this.#button(name), !owner, this.root);
-      this.#button(name).classList.toggle("staged", transaction !== undefined);
+  render(opened) {
+    this.#opened = opened;
+    const held = this.#held;
+    const { delivery, source } = held;
+    const ending = endingOf(held);
+    this.root.dataset.state = delivery.state;
+    setPreview(this.part("body"), held.preview);
+    setFacts(this.part("facts"), [["Delivery id", delivery.id], ...factsOf(delivery)]);
+    const owner = delivery.transaction ? [element("span", "", "in ", element("code", "", delivery.transaction))] : [];
+    setChildren(this.part("status"), [...statusOf(held), ...owner]);
+    setText(this.part("lease"), isLeased(held) && held.trust === "current" ? `lease ends in ${countdown(delivery.lease_expires_at)}` : "");
+
+    setText(this.part("ending"), ending);
+    // Buttons that go keep their room, so that the cards below stay where they are.
+    this.offer("extend", !ending);
+    this.offer("save", !ending && !delivery.body_unavailable);
+    for (const name of ["ack", "nack", "delay", "reject"]) {
+      this.offer(name, !ending && !delivery.transaction);
+      this.part(name).classList.toggle("staged", opened !== undefined);
     }
-    this.renderLease();
+    // A dead letter has nowhere further to go.
+    this.show("reject", source.path[0] !== "queues" || !source.name.endsWith(".dlq"));
   }
 
-  /** @returns {void} */
-  renderLease() {
-    const remaining = `lease ends in ${countdown(this.#held.delivery.lease_expires_at)}`;
-    setText(this.#part("lease"), isLeased(this.#held) ? remaining : "");
+  /**
+   * @param {string} name
+   * @param {boolean} offered
+   * @returns {void}
+   */
+  offer(name, offered) {
+    const button = this.part(name);
+    if (!offered && button === document.activeElement) this.root.focus({ preventScroll: true });
+    button.style.visibility = offered ? "" : "hidden";
   }
 }

@@ -38,14 +38,89 @@ export function setText(target, text) {
 }
 
 /**
+ * Likewise leaves equal children alone.
+ * @param {Element} target
+ * @param {Node[]} children
+ * @returns {void}
+ */
+export function setChildren(target, children) {
+  const same =
+    children.length === target.childNodes.length && children.every((child, i) => child.isEqualNode(target.childNodes[i] ?? null));
+  if (!same) target.replaceChildren(...children);
+}
+
+/**
+ * Keeps one row in list for each item, with new ones at the end. A row that stays is not rebuilt or moved, so it keeps
+ * the focus, a selection and an open disclosure.
+ * @template Key
+ * @template {{root: HTMLElement}} Row
+ * @param {HTMLElement} list
+ * @param {Map<Key, Row>} rows those that it has now
+ * @param {Iterable<Key>} keys those that it should have
+ * @param {(key: Key) => Row} make
+ * @param {HTMLElement} heir gets the focus from a row that goes
+ * @returns {void}
+ */
+export function setRows(list, rows, keys, make, heir) {
+  const wanted = new Set(keys);
+  for (const [key, { root }] of rows) {
+    if (wanted.has(key)) continue;
+    setVisible(root, false, heir);
+    root.remove();
+    rows.delete(key);
+  }
+  for (const key of wanted) {
+    if (rows.has(key)) continue;
+    const row = make(key);
+    rows.set(key, row);
+    list.append(row.root);
+  }
+}
+
+/** A copy of a template, whose parts are named by data-part. */
+export class Parts {
+  /** @param {string} selector the template's */
+  constructor(selector) {
+    this.root = find("*", HTMLElement, document.importNode(find(selector, HTMLTemplateElement).content, true));
+  }
+
+  /**
+   * @param {string} name
+   * @returns {HTMLElement}
+   */
+  part(name) {
+    return find(`[data-part=${name}]`, HTMLElement, this.root);
+  }
+
+  /**
+   * @param {string} name
+   * @param {boolean} visible
+   * @returns {void}
+   */
+  show(name, visible) {
+    setVisible(this.part(name), visible, this.root);
+  }
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ * @returns {string} such as "1 message" or "2,000 messages"
+ */
+export function plural(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
  * Fills a definition list, leaving out the facts that have no value.
  * @param {HTMLElement} list
  * @param {[string, string | number | null | undefined][]} facts
  * @returns {void}
  */
 export function setFacts(list, facts) {
-  list.replaceChildren(
-    ...facts.flatMap(([name, value]) =>
+  setChildren(
+    list,
+    facts.flatMap(([name, value]) =>
       value === undefined || value === null ? [] : [element("dt", "", name), element("dd", "", String(value))],
     ),
   );

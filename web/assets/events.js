@@ -20,7 +20,7 @@ export async function* readEvents(body) {
     partial = lines.pop() ?? "";
     for (const line of lines) {
       if (line.startsWith("event:")) name = line.slice("event:".length).trim();
-      if (line.startsWith("data:")) data += line.slice("data:".length) + "\n";
+      if (line.startsWith("data:")) data += `${line.slice("data:".length)}\n`;
       if (line !== "" && line !== "\r") continue;
       if (data) yield { name, data };
       name = "message";

@@ -2,11 +2,12 @@
 
 /** @import { Held } from "./store.js" */
 /** @import { Tone } from "./views.js" */
-import { element, find, setText, setVisible } from "./dom.js";
-import { arrivedInvoice, currentScene, invoices, orderBody, orders, run, stepNames } from "./guide-script.js";
+import { element, find, setChildren, setText, setVisible } from "./dom.js";
+import { arrivedInvoice, followTransaction, invoices, orderBody, orders, run } from "./guide-run.js";
+import { currentScene, stepNames } from "./guide-script.js";
 import { onPress } from "./problems.js";
 import { onChange, store } from "./store.js";
-import { badge, setOperations, setTone, statusOf, toneOf } from "./views.js";
+import { badge, setOperations, setPreview, setTone, stateOf, statusOf } from "./views.js";
 
 const next = find("#guide-next", HTMLButtonElement);
 const other = find("#guide-other", HTMLButtonElement);
@@ -22,10 +23,10 @@ const steps = stepNames.map((name) => element("li", "", element("span", "", name
 function renderStage(role, heading, tone, content) {
   const stage = find(`#stage-${role}`, HTMLElement);
   setTone(stage, tone);
-  stage.replaceChildren(
+  setChildren(stage, [
     element("div", "heading", element("h3", "", role), ...heading),
     ...(typeof content === "string" ? [element("p", "vacant", content)] : content),
-  );
+  ]);
 }
 
 /**
@@ -33,24 +34,28 @@ function renderStage(role, heading, tone, content) {
  * @returns {Node[]}
  */
 function messageOf(held) {
-  return [element("pre", "", held.preview.text), element("div", "status", ...statusOf(held))];
+  return [setPreview(element("pre", ""), held.preview), element("div", "status", ...statusOf(held))];
 }
 
 /** @returns {void} */
 function renderInput() {
   const heading = [element("code", "", orders.name)];
-  if (run.order) renderStage("input", heading, toneOf[run.order.delivery.state], messageOf(run.order));
-  else if (run.sent) renderStage("input", heading, "live", [element("pre", "", orderBody), element("p", "hint", "Waiting for a worker")]);
+  if (run.order) renderStage("input", heading, stateOf(run.order)[1], messageOf(run.order));
+  else if (run.sent)
+    renderStage("input", heading, "live", [element("pre", "", orderBody), element("p", "hint", "Sent, and not yet received here")]);
   else renderStage("input", heading, undefined, "The order arrives here");
 }
 
 /** @returns {void} */
 function renderTransaction() {
-  if (!run.transaction) return renderStage("transaction", [], undefined, "The ack and the send wait here");
-  const { id, state, operations } = run.transaction;
-  const list = element("ol", "operations");
-  setOperations(list, run.transaction);
-  renderStage("transaction", [element("code", "", id), badge(state, toneOf[state])], toneOf[state], operations.length > 0 ? [list] : "No operations yet");
+  if (!run.opened) {
+    renderStage("transaction", [], undefined, "The ack and the send wait here");
+    return;
+  }
+  const { transaction } = run.opened;
+  const [state, tone] = stateOf(run.opened);
+  const content = transaction.operations.length > 0 ? [setOperations(element("ol", "operations"), transaction)] : "No operations";
+  renderStage("transaction", [element("code", "", transaction.id), badge(state, tone)], tone, content);
 }
 
 /** @returns {void} */
@@ -64,7 +69,7 @@ function renderOutput() {
 
 /** @returns {void} */
 function render() {
-  if (run.transaction?.id === store.transaction?.id) run.transaction = store.transaction;
+  followTransaction();
   const scene = currentScene();
   steps.forEach((step, index) => {
     step.classList.toggle("done", index < scene.step);
@@ -98,7 +103,7 @@ function rememberHiding() {
 export function startGuide() {
   rememberHiding();
   find("#guide-steps", HTMLElement).append(...steps);
-  onPress(next, () => currentScene().next.act().finally(render));
-  onPress(other, async () => currentScene().other?.act().finally(render));
+  onPress(next, () => currentScene().next.act());
+  onPress(other, async () => currentScene().other?.act());
   onChange(render);
 }

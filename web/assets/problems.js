@@ -2,9 +2,14 @@
 
 import { Failure } from "./api.js";
 import { find } from "./dom.js";
+import { suspend } from "./pointer.js";
+import { askNow } from "./polling.js";
+import { changed } from "./store.js";
 
 const notice = find("#problem", HTMLElement);
-find("#problem-dismiss", HTMLButtonElement).addEventListener("click", () => (notice.hidden = true));
+find("#problem-dismiss", HTMLButtonElement).addEventListener("click", () => {
+  notice.hidden = true;
+});
 
 /**
  * @param {unknown} error
@@ -20,26 +25,29 @@ export function showProblem(error) {
 }
 
 /**
- * Ignores further presses of button until action ends. It is not disabled, which would drop the keyboard's focus.
+ * Ignores further presses of button until action ends.
  * @param {HTMLElement} button
  * @param {() => Promise<unknown>} action
  * @returns {Promise<void>}
  */
-export async function perform(button, action) {
-  if (button.hasAttribute("aria-disabled")) return;
-  button.setAttribute("aria-disabled", "true");
+async function perform(button, action) {
+  const resume = suspend(button);
+  button.ariaBusy = "true";
   notice.hidden = true;
   try {
     await action();
   } catch (error) {
     showProblem(error);
   } finally {
-    button.removeAttribute("aria-disabled");
+    changed();
+    button.ariaBusy = null;
+    resume();
+    askNow();
   }
 }
 
 /**
- * @param {HTMLButtonElement} button
+ * @param {HTMLElement} button
  * @param {() => Promise<unknown>} action
  * @returns {void}
  */

@@ -1,12 +1,13 @@
 // The form that receives or watches, and the list of what it got.
 
-/** @import { Held, Source } from "./store.js" */
+/** @import { Held, Source, Watch } from "./store.js" */
 import { receive } from "./actions.js";
-import { onTick } from "./clock.js";
+import { request } from "./api.js";
 import { DeliveryCard } from "./delivery-card.js";
-import { element, find } from "./dom.js";
-import { onSubmit } from "./problems.js";
-import { onChange, openTransaction, store } from "./store.js";
+import { find, Parts, setRows, setText, setVisible } from "./dom.js";
+import { onPress, onSubmit } from "./problems.js";
+import { confirm } from "./question.js";
+import { changed, isLeased, offers, onChange, openTransaction, store } from "./store.js";
 import { stopWatching, watch } from "./watch.js";
 
 const form = find("#receive-form", HTMLFormElement);
@@ -17,13 +18,12 @@ const lease = find("#receive-lease", HTMLInputElement);
 const watchButton = find("#receive-watch", HTMLButtonElement);
 const result = find("#receive-result", HTMLElement);
 const staged = find("#settle-staged", HTMLInputElement);
-const watches = find("#watches", HTMLElement);
+const clear = find("#deliveries-clear", HTMLButtonElement);
 const list = find("#deliveries", HTMLElement);
 
-// Rows are kept and updated in place, so that a change elsewhere does not move the focus or close a disclosure.
 /** @type {Map<Held, DeliveryCard>} */
 const cards = new Map();
-/** @type {Map<string, HTMLElement>} */
+/** @type {Map<string, Parts>} */
 const watchRows = new Map();
 
 /** @returns {Source} */
@@ -33,60 +33,104 @@ function readSource() {
 }
 
 /** @returns {void} */
+function renderForm() {
+  const topic = find("[value=topics]", HTMLOptionElement, kind);
+  topic.hidden = topic.disabled = !offers("subscriptions");
+  subscription.required = kind.value === "topics";
+  find("#receive-subscription-field", HTMLElement).hidden = !subscription.required;
+}
+
+/**
+ * @param {string} watched
+ * @returns {Parts}
+ */
+function makeWatchRow(watched) {
+  const row = new Parts("#watch-template");
+  setText(row.part("name"), `Watching ${watched}`);
+  row.part("stop").ariaLabel = `Stop watching ${watched}`;
+  onPress(row.part("stop"), async () => stopWatching(watched));
+  return row;
+}
+
+/**
+ * @param {Watch} watched
+ * @returns {string} why it brings nothing just now, if there is a reason
+ */
+function pauseOf({ given, max }) {
+  if (!given || store.outage) return "Interrupted. It resumes by itself.";
+  return given.size >= max ? `${max} are unsettled. Settle one to get more.` : "";
+}
+
+/** @returns {void} */
 function renderWatches() {
-  for (const [watched, row] of watchRows) {
-    if (store.watches.has(watched)) continue;
-    if (row.contains(document.activeElement)) watchButton.focus();
-    row.remove();
-    watchRows.delete(watched);
+  setRows(find("#watches", HTMLElement), watchRows, store.watches.keys(), makeWatchRow, watchButton);
+  for (const [watchedName, watched] of store.watches) {
+    const row = watchRows.get(watchedName);
+    if (!row) continue;
+    setText(row.part("pause"), pauseOf(watched));
+    row.root.classList.toggle("paused", pauseOf(watched) !== "");
   }
-  for (const watched of store.watches.keys()) {
-    if (watchRows.has(watched)) continue;
-    const stop = element("button", "quiet", "Stop");
-    stop.setAttribute("aria-label", `Stop watching ${watched}`);
-    stop.addEventListener("click", () => stopWatching(watched));
-    watchRows.set(watched, watches.appendChild(element("li", "", element("span", "dot"), `Watching ${watched}`, stop)));
-  }
+}
+
+/**
+ * Scrolls the list alone, and not the page.
+ * @param {Held} held
+ * @returns {void}
+ */
+function reveal(held) {
+  const card = cards.get(held)?.root;
+  if (card)
+    list.scrollTop = Math.min(card.offsetTop - 4, Math.max(list.scrollTop, card.offsetTop + card.offsetHeight + 4 - list.clientHeight));
 }
 
 /** @returns {void} */
 function renderDeliveries() {
-  for (const [held, card] of cards) {
-    if (store.deliveries.has(held.delivery.id)) continue;
-    card.root.remove();
-    cards.delete(held);
-  }
-  const transaction = staged.checked ? openTransaction()?.id : undefined;
-  for (const held of store.deliveries.values()) {
-    let card = cards.get(held);
-    if (!card) {
-      card = new DeliveryCard(held);
-      cards.set(held, card);
-      list.prepend(card.root);
-    }
-    card.render(transaction);
-  }
-  find("#deliveries-empty", HTMLElement).hidden = cards.size > 0 || store.watches.size > 0;
-  find("#settle-staged-field", HTMLElement).hidden = cards.size === 0 || !openTransaction();
+  const all = [...store.deliveries.values()];
+  const firstLeased = all.find(isLeased);
+  const arrived = firstLeased && !cards.has(firstLeased);
+  // New cards come last, where they move no other.
+  setRows(list, cards, all, (held) => new DeliveryCard(held), watchButton);
+  for (const card of cards.values()) card.render(staged.checked ? openTransaction() : undefined);
+  find("#deliveries-empty", HTMLElement).hidden = all.length > 0 || store.watches.size > 0;
+  find("#deliveries-tools", HTMLElement).hidden = all.length === 0;
+  setVisible(find("#settle-staged-field", HTMLElement), openTransaction() !== undefined, watchButton);
+  setVisible(clear, !all.every(isLeased), watchButton);
+  // With no other card to settle, nobody is aiming at one.
+  if (arrived && !list.matches(":hover")) reveal(firstLeased);
+}
+
+/** @returns {void} */
+function clearSettled() {
+  for (const [id, held] of store.deliveries) if (!isLeased(held)) store.deliveries.delete(id);
+}
+
+/** @returns {Promise<void>} */
+async function deleteSubscription() {
+  if (!form.reportValidity()) return;
+  const source = readSource();
+  const text = ["Its waiting messages are discarded for good, and it keeps no more. Its dead letters stay."];
+  if (!(await confirm({ title: `Delete the subscription ${source.name}?`, text, verb: "Delete" }))) return;
+  // A stream that was opened again would create it again.
+  stopWatching(source.name);
+  await request({ method: "DELETE", path: source.path });
+  setText(result, `The subscription ${source.name} is deleted.`);
 }
 
 /** @returns {void} */
 export function startReceivePanel() {
-  const showSubscriptionField = () => {
-    subscription.required = kind.value === "topics";
-    find("#receive-subscription-field", HTMLElement).hidden = !subscription.required;
-  };
-  kind.addEventListener("change", showSubscriptionField);
-  showSubscriptionField();
-
   onSubmit(form, async (pressed) => {
     const source = readSource();
-    result.textContent = "";
-    if (pressed === watchButton) await watch(source, lease.value);
-    else if (!(await receive(source, lease.value))) result.textContent = `No message is waiting in ${source.name}.`;
+    setText(result, "");
+    if (pressed === watchButton) return watch(source, lease.value);
+    const held = await receive(source, lease.value);
+    if (!held) setText(result, `No message is waiting in ${source.name}.`);
+    else if (!list.matches(":hover")) reveal(held);
   });
-  staged.addEventListener("change", renderDeliveries);
+  onPress(find("#subscription-delete", HTMLButtonElement), deleteSubscription);
+  onPress(clear, async () => clearSettled());
+  kind.addEventListener("change", renderForm);
+  staged.addEventListener("change", changed);
+  onChange(renderForm);
   onChange(renderWatches);
   onChange(renderDeliveries);
-  onTick(() => cards.forEach((card) => card.renderLease()));
 }

@@ -1,6 +1,6 @@
 // Lists the user's requests as curl lines.
 
-import { element, find } from "./dom.js";
+import { element, find, setText } from "./dom.js";
 
 const mostRequests = 50;
 const list = find("#requests", HTMLOListElement);
@@ -19,7 +19,7 @@ async function copy(line, button) {
     getSelection()?.selectAllChildren(line);
     button.textContent = "Selected";
   }
-  setTimeout(() => (button.textContent = "Copy"), 1500);
+  setTimeout(() => setText(button, "Copy"), 1500);
 }
 
 /**

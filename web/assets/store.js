@@ -1,33 +1,54 @@
 // What the page knows. Every state in it was reported by the gateway; the page never predicts one.
 
 /** @import { Broker, Delivery, Transaction } from "../types.js" */
+/** @import { Failure } from "./api.js" */
+/** @import { Preview } from "./message.js" */
+import { previewOf } from "./message.js";
+import { holdStill } from "./pointer.js";
 
 /**
  * @typedef {object} Source
  * @property {string} name
  * @property {string[]} path
  *
- * @typedef {object} Held a delivery that this page received
+ * @typedef {object} Standing how far the last report of a delivery or a transaction can be trusted
+ * @property {"current" | "stale" | "forgotten"} trust stale while the gateway does not answer; forgotten once it no longer knows the id
+ * @property {number} asOf the number of the question that the report answers
+ *
+ * @typedef {object} HeldFields
  * @property {Delivery} delivery without its body
  * @property {Source} source
  * @property {string} lease the duration that it was received with
- * @property {{text: string, exact: boolean}} preview the body, or a description of it
- * @property {boolean} forgotten the gateway no longer knows it
+ * @property {Preview} [preview] missing after a reload, until the gateway has sent the body again
+ * @property {boolean} [lapsed] it is EXPIRED because its time ran out, and not because the broker link broke
+ * @typedef {HeldFields & Standing} Held a delivery that this page received
+ *
+ * @typedef {object} OpenedFields
+ * @property {Transaction} transaction
+ * @property {{what: string, why: string, awaited?: boolean}[]} missing what the user tried to add, and the gateway has not confirmed
+ * @property {boolean} [committing] this page's commit is on its way
+ * @typedef {OpenedFields & Standing} Opened a transaction that this page opened
+ *
+ * @typedef {object} Watch a stream that the user asked for, which is opened again when it breaks
+ * @property {AbortController} stop
+ * @property {number} max the most deliveries that it leaves unsettled
+ * @property {Set<Held> | undefined} given the unsettled deliveries of the open stream; nothing between two streams
  */
 
 const mostDeliveries = 100;
-const longestPreview = 16 * 1024;
 
 export const store = {
   /** @type {Broker | undefined} */
   broker: undefined,
+  /** @type {Failure | undefined} why the gateway can take no work */
+  outage: undefined,
+  /** The gateway wants credentials that the page does not have. */
+  locked: false,
   /** @type {Map<string, Held>} by id, oldest first */
   deliveries: new Map(),
-  /** @type {Transaction | undefined} the latest, open or not */
-  transaction: undefined,
-  /** The gateway no longer knows that transaction, so its outcome cannot be asked. */
-  transactionForgotten: false,
-  /** @type {Map<string, AbortController>} the open streams, by their source's name */
+  /** @type {Opened | undefined} the latest transaction, ended or not */
+  opened: undefined,
+  /** @type {Map<string, Watch>} by their source's name */
   watches: new Map(),
 };
 
@@ -45,12 +66,34 @@ export function onChange(render) {
 
 /** @returns {void} */
 export function changed() {
-  changes.dispatchEvent(new Event("change"));
+  holdStill(() => changes.dispatchEvent(new Event("change")));
 }
 
-/** @returns {Transaction | undefined} */
+/**
+ * @param {"subscriptions" | "exchanges" | "queues" | "look" | "outbox" | "delay"} feature
+ * @returns {boolean}
+ */
+export function offers(feature) {
+  return store.broker?.features.includes(feature) ?? false;
+}
+
+/** @returns {boolean} */
+export function isEmbedded() {
+  return store.broker?.server.startsWith("stompgate-embedded/") ?? false;
+}
+
+/**
+ * @param {Opened | undefined} opened
+ * @returns {boolean}
+ */
+export function hasOutcome(opened) {
+  return opened !== undefined && !["OPEN", "COMMITTING"].includes(opened.transaction.state);
+}
+
+/** @returns {Opened | undefined} the transaction that operations can be added to, as far as the page knows */
 export function openTransaction() {
-  return store.transaction?.state === "OPEN" && !store.transactionForgotten ? store.transaction : undefined;
+  const { opened } = store;
+  return opened?.transaction.state === "OPEN" && opened.trust !== "forgotten" ? opened : undefined;
 }
 
 /**
@@ -58,24 +101,7 @@ export function openTransaction() {
  * @returns {boolean}
  */
 export function isLeased(held) {
-  return held.delivery.state === "RECEIVED" && !held.forgotten;
-}
-
-/**
- * The body is shown as it came and never parsed, which would round a number such as 9007199254740993.
- * @param {Delivery} delivery
- * @returns {Held["preview"]}
- */
-function previewOf({ body = "", encoding }) {
-  if (body === "") return { text: "An empty body", exact: false };
-  if (encoding === "base64") {
-    const bytes = (body.length / 4) * 3 - (body.slice(-2).split("=").length - 1);
-    return { text: `${bytes.toLocaleString("en")} bytes that are not text`, exact: false };
-  }
-  if (body.length <= longestPreview) return { text: body, exact: true };
-  // A plain slice would keep the whole body in memory.
-  const start = structuredClone(body.slice(0, longestPreview));
-  return { text: `${start}\n… cut short here. “Save body” gives all of it.`, exact: false };
+  return held.delivery.state === "RECEIVED" && held.trust !== "forgotten";
 }
 
 /**
@@ -85,7 +111,8 @@ function previewOf({ body = "", encoding }) {
  * @returns {Held}
  */
 export function hold(delivery, source, lease) {
-  const held = { delivery: { ...delivery, body: undefined }, source, lease, preview: previewOf(delivery), forgotten: false };
+  /** @type {Held} */
+  const held = { delivery: { ...delivery, body: undefined }, source, lease, preview: previewOf(delivery), trust: "current", asOf: 0 };
   if (store.deliveries.size >= mostDeliveries) {
     // Dropping one that is still leased loses nothing: its lease runs out, and it is offered again.
     const all = [...store.deliveries.values()];
@@ -95,28 +122,4 @@ export function hold(delivery, source, lease) {
   store.deliveries.set(delivery.id, held);
   changed();
   return held;
-}
-
-/**
- * @param {Held} held
- * @param {Delivery} delivery
- * @returns {void}
- */
-export function updateDelivery(held, delivery) {
-  // Answers can cross, and a delivery never goes back to RECEIVED.
-  if (held.delivery.state !== "RECEIVED") return;
-  held.delivery = { ...held.delivery, transaction: undefined, ...delivery, body: undefined };
-  changed();
-}
-
-/**
- * @param {Transaction} transaction
- * @returns {void}
- */
-export function updateTransaction(transaction) {
-  // Likewise an outcome is final.
-  const known = store.transaction;
-  if (known?.id !== transaction.id || !["OPEN", "COMMITTING"].includes(known.state)) return;
-  store.transaction = transaction;
-  changed();
 }

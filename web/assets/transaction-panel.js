@@ -1,38 +1,54 @@
 // Opens, shows and ends a transaction.
 
 /** @import { Transaction } from "../types.js" */
+/** @import { Opened } from "./store.js" */
 import { abort, begin, commit } from "./actions.js";
-import { countdown, onTick } from "./clock.js";
-import { element, find, setFacts, setText, setVisible } from "./dom.js";
+import { countdown } from "./clock.js";
+import { element, find, plural, setChildren, setFacts, setText, setVisible } from "./dom.js";
 import { onPress } from "./problems.js";
-import { onChange, openTransaction, store } from "./store.js";
-import { setOperations, setTone, toneOf } from "./views.js";
+import { hasOutcome, onChange, openTransaction, store } from "./store.js";
+import { setOperations, setTone, stateOf } from "./views.js";
 
 const panel = find("#transaction", HTMLElement);
 const state = find("#transaction-state", HTMLElement);
-const facts = find("#transaction-facts", HTMLElement);
 const release = find("#transaction-release", HTMLInputElement);
-const remaining = element("dd", "");
 
 /**
- * @param {Transaction | undefined} transaction
+ * @param {Transaction} transaction
  * @returns {string}
  */
-function meaningOf(transaction) {
-  if (!transaction) return "A transaction collects acks, nacks and sends. None takes effect until you commit.";
-  if (store.transactionForgotten) {
-    return "The gateway no longer remembers it, perhaps after a restart. If you asked to commit, it may have committed.";
+function committedMeaning({ pending, unsettled, operations }) {
+  const reservations = [
+    pending && `The outbox holds ${plural(pending, "send")} that the broker has yet to confirm.`,
+    operations.some(({ op, delay }) => op === "send" && delay) && "A delayed send waits in the outbox until it is due.",
+    operations.some(({ cancelled }) => cancelled) && "A send has since been cancelled.",
+    unsettled.length > 0 && `${unsettled.length} of its deliveries could not be settled, and may come again.`,
+  ].filter(Boolean);
+  return reservations.length > 0 ? `It is committed. ${reservations.join(" ")}` : "All of it has taken effect.";
+}
+
+/**
+ * @param {Opened | undefined} opened
+ * @returns {string}
+ */
+function meaningOf(opened) {
+  if (!opened) return "A transaction collects acks, nacks and sends. None takes effect until you commit.";
+  const { transaction, trust, committing } = opened;
+  if (!hasOutcome(opened) && trust === "forgotten") {
+    return "The gateway no longer remembers it, as after a restart. If anyone asked to commit, it may have committed.";
   }
+  if (!hasOutcome(opened) && trust === "stale") return "It may have ended since the gateway last answered. This page keeps asking.";
   const reason = transaction.reason ? ` Reason: ${transaction.reason}` : "";
   switch (transaction.state) {
     case "OPEN":
-      return transaction.operations.length > 0 ? "None of this has taken effect yet." : "Ack or nack a delivery, or add a message from Send.";
+      if (committing) return "The commit is on its way.";
+      return transaction.operations.length > 0
+        ? "None of this has taken effect yet."
+        : "Ack or nack a delivery, or add a message from Send.";
     case "COMMITTING":
-      return "Waiting for the broker.";
+      return "The commit has begun, and any part of it may have taken effect. Waiting for its outcome.";
     case "COMMITTED":
-      return transaction.unsettled.length > 0
-        ? `Every send is confirmed, but ${transaction.unsettled.length} of its deliveries could not be settled and will come again.`
-        : "All of it has taken effect.";
+      return committedMeaning(transaction);
     case "ABORTED":
       return `None of it took effect.${reason}`;
     case "UNKNOWN":
@@ -41,32 +57,38 @@ function meaningOf(transaction) {
 }
 
 /** @returns {void} */
-function renderRemaining() {
-  const open = openTransaction();
-  if (open) setText(remaining, countdown(open.expires_at));
-}
-
-/** @returns {void} */
 function render() {
-  const { transaction, transactionForgotten } = store;
-  const open = openTransaction() !== undefined;
-  state.hidden = !transaction || transactionForgotten;
-  setText(state, transaction?.state ?? "");
-  setTone(state, transaction && toneOf[transaction.state]);
-  setFacts(facts, [["Id", transaction?.id], ["Guarantee", transaction?.guarantee]]);
-  if (open) facts.append(element("dt", "", "Times out in"), remaining);
-  renderRemaining();
-  setOperations(find("#transaction-operations", HTMLElement), transaction);
-  setText(find("#transaction-meaning", HTMLElement), meaningOf(transaction));
-  setVisible(find("#transaction-ending", HTMLElement), open, panel);
-  setVisible(find("#transaction-opening", HTMLElement), !open, panel);
+  const { opened } = store;
+  const open = openTransaction();
+  const [text, tone] = opened ? stateOf(opened) : ["", undefined];
+  state.hidden = !opened;
+  setText(state, text);
+  setTone(state, tone);
+  setFacts(find("#transaction-facts", HTMLElement), [
+    ["Id", opened?.transaction.id],
+    ["Guarantee", opened?.transaction.guarantee],
+  ]);
+  setText(
+    find("#transaction-timeout", HTMLElement),
+    open?.trust === "current" ? `Times out in ${countdown(open.transaction.expires_at)}` : "",
+  );
+  setOperations(find("#transaction-operations", HTMLElement), opened?.transaction);
+  setChildren(
+    find("#transaction-missing", HTMLElement),
+    (open?.missing ?? [])
+      .filter(({ awaited }) => !awaited)
+      .map(({ what, why }) => element("li", "", element("strong", "", `${what} failed: `), why)),
+  );
+  setText(find("#transaction-meaning", HTMLElement), meaningOf(opened));
+  setVisible(find("#transaction-ending", HTMLElement), open !== undefined, panel);
+  // A new one would push this one off the page before its outcome is known.
+  setVisible(find("#transaction-opening", HTMLElement), !opened || hasOutcome(opened) || opened.trust === "forgotten", panel);
 }
 
 /** @returns {void} */
 export function startTransactionPanel() {
   onPress(find("#transaction-open", HTMLButtonElement), begin);
-  onPress(find("#transaction-commit", HTMLButtonElement), async () => store.transaction && commit(store.transaction));
-  onPress(find("#transaction-abort", HTMLButtonElement), async () => store.transaction && abort(store.transaction, release.checked));
+  onPress(find("#transaction-commit", HTMLButtonElement), async () => store.opened && commit(store.opened));
+  onPress(find("#transaction-abort", HTMLButtonElement), async () => store.opened && abort(store.opened, release.checked));
   onChange(render);
-  onTick(renderRemaining);
 }
