@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	cdpbrowser "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"stompgate/internal/testkit/gatewaytest"
@@ -21,7 +22,7 @@ import (
 	"stompgate/internal/testkit/poll"
 )
 
-// One browser serves every test. Each gateway has its own port, so its tab shares no storage with another's.
+// One browser serves every test. Each tab has storage of its own, since a later test may get the same port.
 var browser struct {
 	once   sync.Once
 	ctx    context.Context
@@ -76,6 +77,14 @@ type tab struct {
 	expected []string
 }
 
+// unhurried keeps a slow machine from changing what the page shows: leases are long, and a request times out only when a test says so.
+const unhurried = `{
+	const waiting = [];
+	AbortSignal.timeout = () => waiting[waiting.push(new AbortController()) - 1].signal;
+	window.timeOutRequests = () => waiting.splice(0).map((request) => request.abort()).length;
+	addEventListener("DOMContentLoaded", () => document.querySelector("#receive-lease")?.setAttribute("value", "14m"));
+}`
+
 func open(t *testing.T, url string) *tab {
 	t.Helper()
 	path := chromiumPath(t)
@@ -83,7 +92,7 @@ func open(t *testing.T, url string) *tab {
 	if browser.err != nil {
 		t.Fatal(browser.err)
 	}
-	ctx, cancel := chromedp.NewContext(browser.ctx)
+	ctx, cancel := chromedp.NewContext(browser.ctx, chromedp.WithNewBrowserContext())
 	p := &tab{t: t, ctx: ctx}
 	console := chromedp.Console(ctx)
 	var reader sync.WaitGroup
@@ -104,11 +113,19 @@ func open(t *testing.T, url string) *tab {
 			}
 		}
 	})
-	p.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(url))
+	p.do(chromedp.EmulateViewport(1280, 900))
+	if _, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: unhurried}); err != nil {
+		t.Fatal(err)
+	}
+	p.do(chromedp.Navigate(url))
 	return p
 }
 
 func (p *tab) note(message chromedp.ConsoleMessage) {
+	// The test's servers may stop before its tab closes.
+	if p.t.Context().Err() != nil {
+		return
+	}
 	if message.IsException() || message.Type == chromedp.ConsoleError || message.Type == chromedp.ConsoleWarning {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -215,16 +232,11 @@ func (p *tab) click(selector string) {
 	p.do(chromedp.MouseClickXY(at.X, at.Y))
 }
 
-// Chromium has one folder for the downloads of all its tabs.
-var downloading sync.Mutex
-
 // download clicks selector, and returns the name and the content of the file that this saves.
 func (p *tab) download(selector string) (name, content string) {
 	p.t.Helper()
-	downloading.Lock()
-	defer downloading.Unlock()
 	dir := p.t.TempDir()
-	downloads := cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: dir}
+	downloads := cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: dir, BrowserContextID: chromedp.FromContext(p.ctx).BrowserContextID}
 	if _, err := chromedp.CallBrowser(p.ctx, cdpbrowser.SetDownloadBehavior, downloads); err != nil {
 		p.t.Fatal(err)
 	}

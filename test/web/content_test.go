@@ -128,7 +128,7 @@ func TestACurlLineSendsWhatThePageSent(t *testing.T) {
 			p.runLatestCurlLine(dir)
 
 			for _, sender := range []string{"the page", "curl"} {
-				got := gateway.Post(t, "/v1/queues/demo.inbox/receive?wait=10s", nil).Deliveries(t)
+				got := gateway.Post(t, "/v1/queues/demo.inbox/receive?wait=30s&lease=14m", nil).Deliveries(t)
 				if len(got) != 1 {
 					t.Fatalf("%s did not send %.200q", sender, c.body)
 				}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"stompgate/internal/gateway"
 	"stompgate/internal/testkit/gatewaytest"
 )
@@ -104,6 +106,21 @@ func TestSigningOut(t *testing.T) {
 			t.Errorf("%d deliveries are still on the page", left)
 		}
 	})
+}
+
+func TestGoingBackDoesNotUndoASignOut(t *testing.T) {
+	t.Parallel()
+	gateway, key, _ := (&scene{t: t}).startWithKeys()
+	p := open(t, gateway.URL)
+	p.expectRefusal(http.StatusUnauthorized)
+	p.signIn(key)
+	p.see("#sign-out")
+	p.do(chromedp.Navigate(gateway.URL + "/?again"))
+	p.signIn(key)
+	p.click("#sign-out")
+	p.awaitReload("#credentials")
+	eval[bool](p, `(document.body.id = "later", setTimeout(() => history.back()), true)`)
+	p.awaitReload("body:not(#later) #credentials")
 }
 
 func TestGuideOnRabbitMQWithABrokerLogin(t *testing.T) {

@@ -72,13 +72,13 @@ func TestGuideSaysWhatARestartDidToTheOrder(t *testing.T) {
 		p.expectRefusal(http.StatusBadGateway, http.StatusGone, http.StatusServiceUnavailable)
 		p.guideToTheOrder()
 
-		front.lose("/", "")
+		front.spoil("/", loseRequest)
 		p.see("#guide-headline", "has not said where the order stands")
 		if err := first.Stop(); err != nil {
 			t.Fatal(err)
 		}
 		s.start(flags...)
-		front.lose("", "")
+		front.mend()
 		p.see("#guide-headline", "no longer knows the order's lease")
 		if s.rabbit == nil {
 			p.see(".narration", "erases the embedded broker's messages", "Start again")

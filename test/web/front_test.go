@@ -19,15 +19,32 @@ type front struct {
 
 	mu    sync.Mutex
 	calls map[string]int
-	// For a path that has one of these in it, it answers as a proxy does that has lost the gateway: before it has passed the request on, or after.
-	requestsLost, answersLost string
+	// fault serves the requests whose path has spoilt in it.
+	spoilt string
+	fault  fault
 }
 
-func (f *front) lose(requests, answers string) {
+// fault serves a request in place of the gateway, which it may call.
+type fault func(w http.ResponseWriter, r *http.Request, gateway http.Handler)
+
+func loseRequest(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+	w.WriteHeader(http.StatusBadGateway)
+}
+
+func loseAnswer(w http.ResponseWriter, r *http.Request, gateway http.Handler) {
+	gateway.ServeHTTP(httptest.NewRecorder(), r)
+	w.WriteHeader(http.StatusBadGateway)
+}
+
+func freeze(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() }
+
+func (f *front) spoil(pathPart string, with fault) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.requestsLost, f.answersLost = requests, answers
+	f.spoilt, f.fault = pathPart, with
 }
+
+func (f *front) mend() { f.spoil("", nil) }
 
 func startFront(t *testing.T, gateway string) *front {
 	target, err := url.Parse(gateway)
@@ -42,20 +59,15 @@ func startFront(t *testing.T, gateway string) *front {
 	mux := http.NewServeMux()
 	mux.Handle("/mounted/", http.StripPrefix("/mounted", proxy))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		has := func(part string) bool { return part != "" && strings.Contains(r.URL.Path, part) }
 		f.mu.Lock()
 		if strings.HasPrefix(r.URL.Path, "/v1/") {
 			f.calls[r.Method+" "+r.URL.Path]++
 		}
-		loseRequest, loseAnswer := has(f.requestsLost), has(f.answersLost)
+		spoilt, fault := f.spoilt, f.fault
 		f.mu.Unlock()
-		switch {
-		case loseRequest:
-			w.WriteHeader(http.StatusBadGateway)
-		case loseAnswer:
-			proxy.ServeHTTP(httptest.NewRecorder(), r)
-			w.WriteHeader(http.StatusBadGateway)
-		default:
+		if fault != nil && strings.Contains(r.URL.Path, spoilt) {
+			fault(w, r, proxy)
+		} else {
 			proxy.ServeHTTP(w, r)
 		}
 	})

@@ -37,7 +37,7 @@ func (p *tab) guideUpToCommit() {
 
 func receive(t *testing.T, client *gatewaytest.Client, queue, wait string) []gatewaytest.Delivery {
 	t.Helper()
-	return client.Post(t, "/v1/queues/"+queue+"/receive?max=10&wait="+wait, nil).Deliveries(t)
+	return client.Post(t, "/v1/queues/"+queue+"/receive?max=10&lease=14m&wait="+wait, nil).Deliveries(t)
 }
 
 func wantEmpty(t *testing.T, client *gatewaytest.Client, queue string) {
@@ -120,9 +120,9 @@ func TestOpeningThePageConsumesNothing(t *testing.T) {
 	}
 	front := startFront(t, gateway.URL)
 	p := open(t, front.URL)
-	p.see("#broker", "atomic")
+	p.until("the page has asked several times", func() bool { return front.apiCalls()["GET /v1/broker"] > 3 })
 
-	if calls := front.apiCalls(); len(calls) != 1 || calls["GET /v1/broker"] == 0 {
+	if calls := front.apiCalls(); len(calls) != 1 {
 		t.Errorf("the page asked for %v, want only GET /v1/broker", calls)
 	}
 	for _, queue := range queues {

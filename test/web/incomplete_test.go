@@ -44,7 +44,7 @@ func TestACommitAfterAFailedAdditionIsTheUsersChoice(t *testing.T) {
 			}, "another client"},
 			{lossy, func(string) {
 				lossy.expectRefusal(http.StatusBadGateway)
-				front.lose("/messages", "")
+				front.spoil("/messages", loseRequest)
 				lossy.click("#send-staged")
 				lossy.see("#transaction-missing", "A send failed")
 				// The gateway knows nothing of it, so the page must remember.

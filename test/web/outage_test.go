@@ -3,6 +3,7 @@ package web_test
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"stompgate/internal/testkit/gatewaytest"
 	"stompgate/internal/testkit/linkproxy"
@@ -14,7 +15,6 @@ func outliveTheBroker(t *testing.T, gateway *gatewaytest.Gateway, stop, start fu
 	post(t, gateway.Client, "demo.inbox", "before")
 	p := open(t, gateway.URL)
 	p.expectRefusal(http.StatusServiceUnavailable)
-	p.fill("#receive-lease", "10m")
 	p.click("#receive-watch")
 	p.see(oldest, "state RECEIVED", "lease ends in")
 	p.see("#broker[data-ready=true]")
@@ -75,7 +75,7 @@ func TestARestartOfTheGatewayClaimsNoOutcome(t *testing.T) {
 		p.guideUpToCommit()
 
 		// Cut off first, the page does not see the transaction aborted by the clean stop.
-		front.lose("/", "")
+		front.spoil("/", loseRequest)
 		p.see("#broker[data-ready=false]", "HTTP 502")
 		p.see("#transaction", "not confirmed", "keeps asking")
 		p.see(newest, "not confirmed")
@@ -84,7 +84,7 @@ func TestARestartOfTheGatewayClaimsNoOutcome(t *testing.T) {
 			t.Fatal(err)
 		}
 		second := s.start(flags...)
-		front.lose("", "")
+		front.mend()
 		p.see("#transaction", "no longer remembers it", "Open a transaction")
 		p.see(newest, "no longer knows this delivery")
 		p.see("#guide-headline", "no longer knows the transaction")
@@ -104,20 +104,20 @@ func TestACommitWhoseAnswerIsLostShowsItsTrueState(t *testing.T) {
 		p.guideToTheOrder()
 		p.guideUpToCommit()
 
-		front.lose("/commit", "")
+		front.spoil("/commit", loseRequest)
 		p.click("#transaction-commit")
 		p.see("#problem", "still open")
 		p.see("#transaction", "OPEN", "None of this has taken effect yet")
 
 		// The commit arrives, and neither its answer nor any other about the transaction comes back.
-		front.lose("", "/transactions/")
+		front.spoil("/transactions/", loseAnswer)
 		p.click("#transaction-commit")
 		p.see("#stage-output", "INV-42")
 		p.see("#transaction", "not confirmed", "may have ended")
 		p.see("#guide-headline", "has not said where the transaction stands")
 		p.wantNoWord("main", "None of this has taken effect")
 
-		front.lose("", "")
+		front.mend()
 		p.see("#transaction", "COMMITTED", "All of it has taken effect")
 		p.see("#guide-headline", "Committed")
 		p.wantGone("#problem")
@@ -126,7 +126,7 @@ func TestACommitWhoseAnswerIsLostShowsItsTrueState(t *testing.T) {
 
 func TestACommitToAFrozenBrokerEndsUnknown(t *testing.T) {
 	onEachBroker(t, func(t *testing.T, s *scene) {
-		gateway, link := s.startBehindProxy()
+		gateway, link := s.startBehindProxy("--heart-beat", "0", "--commit-timeout", "100s")
 		p := open(t, gateway.URL)
 		p.expectRefusal(http.StatusGatewayTimeout, http.StatusServiceUnavailable)
 		p.guideToTheOrder()
@@ -136,11 +136,16 @@ func TestACommitToAFrozenBrokerEndsUnknown(t *testing.T) {
 		if s.rabbit != nil {
 			last = gatewaytest.Send()
 		}
-		link.At(last, linkproxy.SilenceAfter)
+		frozen := link.At(last, linkproxy.SilenceAfter)
 		p.guide("Commit")
 		p.see("#transaction", "COMMITTING", "may have taken effect")
 		p.see("#guide-headline", "The commit is on its way")
 
+		select {
+		case <-frozen.Sprung():
+		case <-time.After(gatewaytest.Patience):
+			t.Fatal("the commit did not reach the broker")
+		}
 		link.CutAll()
 		p.see("#transaction", "UNKNOWN", "Any part may have taken effect")
 		p.see("#guide-headline", "UNKNOWN")
@@ -166,11 +171,12 @@ func TestWhatAnotherClientDoesShows(t *testing.T) {
 		p.see("#transaction", "COMMITTED")
 		p.see(newest, "state ACK")
 
+		p.until("the page mostly asks for the large delivery's state alone", func() bool {
+			calls, get := front.apiCalls(), "GET "+p.deliveryPath(oldest)
+			return calls[get+"/attributes/state"] > 2*calls[get]
+		})
 		gateway.Post(t, p.deliveryPath(oldest)+"/ack", nil).Want(t, http.StatusOK)
 		p.see(oldest, "state ACK")
-		if got := front.apiCalls()["GET "+p.deliveryPath(oldest)]; got != 1 {
-			t.Errorf("the page fetched the large delivery %d times, want only once it had ended", got)
-		}
 	})
 }
 

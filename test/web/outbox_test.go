@@ -30,16 +30,17 @@ func TestADelayedSendWaitsInTheOutbox(t *testing.T) {
 		wantBodies(t, gateway.Client, "demo.inbox", `{"hello": "world"}`)
 		p.until("the outbox is empty", func() bool { return len(outboxOf(t, gateway.Client)) == 0 })
 
+		p.fill("#send-name", "reminders")
 		p.fill("#send-delay", "7d")
 		p.begin()
 		p.click("#send-staged")
 		p.click("#transaction-commit")
 		p.see("#transaction", "COMMITTED", "waits in the outbox")
-		p.see("#outbox li", "demo.inbox", "due")
+		p.see("#outbox li", "reminders", "due")
 
 		p.click("#outbox [data-part=redirect]")
 		p.fill("#question-value", "letters")
-		p.answer("Redirect the send to demo.inbox")
+		p.answer("Redirect the send to reminders")
 		p.see("#outbox li", "letters")
 		p.see("#transaction-operations", "redirected to letters")
 

@@ -86,29 +86,46 @@ func TestADoubleClickIsOneAction(t *testing.T) {
 	})
 }
 
-// Ack adds to the transaction while one is open, and otherwise takes effect at once.
-func TestAButtonThatChangesUnderThePointerIgnoresThePressOnItsWay(t *testing.T) {
+// Ack adds to the transaction while one is open, and otherwise takes effect at once. So does Enter in the Send form.
+func TestAButtonThatChangesIgnoresThePressOnItsWay(t *testing.T) {
 	t.Parallel()
 	gateway := gatewaytest.Start(t)
+	front := startFront(t, gateway.URL)
 	post(t, gateway.Client, "demo.inbox", "order")
-	p := open(t, gateway.URL)
+	p := open(t, front.URL)
 	p.receiveOne()
-	id := p.begin()
 	const ack = newest + " [data-part=ack]"
-	p.pointAt(ack)
-	eval[bool](p, `((button) => {
-		window.pressed = new Promise((resolve) => new MutationObserver((_, observer) => {
-			if (button.classList.contains("staged")) return;
-			observer.disconnect();
-			button.click();
-			resolve(true);
-		}).observe(button, {attributes: true}));
-		return true;
-	})(document.querySelector(%s))`, ack)
-	gateway.Delete(t, "/v1/transactions/"+id).Want(t, http.StatusOK)
-	eval[bool](p, `window.pressed`)
+	// pressAsItEnds clicks button in the moment that the page shows the transaction's end.
+	pressAsItEnds := func(id, button string) {
+		t.Helper()
+		eval[bool](p, `((state) => {
+			window.pressed = new Promise((resolve) => new MutationObserver((_, observer) => {
+				if (state.textContent !== "ABORTED") return;
+				observer.disconnect();
+				document.querySelector(%s).click();
+				resolve(true);
+			}).observe(state, {childList: true}));
+			return true;
+		})(document.querySelector("#transaction-state"))`, button)
+		gateway.Delete(t, "/v1/transactions/"+id).Want(t, http.StatusOK)
+		eval[bool](p, `window.pressed`)
+	}
+
+	id := p.begin()
+	p.pointAt("#send-title")
+	p.do(chromedp.Focus(chromedp.CSS("#send-name")))
+	pressAsItEnds(id, "#send-now")
+	p.wantNoWord("#requests", "/messages")
+
+	// Another button is busy meanwhile, and has the focus.
+	id = p.begin()
+	at := p.pointAt(ack)
+	front.spoil("/receive", freeze)
+	eval[bool](p, `((e) => (e.focus({preventScroll: true}), e.click(), true))(document.querySelector("#receive-one"))`)
+	pressAsItEnds(id, ack)
 	p.wantNoWord("#requests", "/ack")
 
-	p.click(ack)
+	p.until("Ack takes presses again", func() bool { return p.isAt(at, ack+":not([aria-disabled])") })
+	p.do(chromedp.MouseClickXY(at.X, at.Y))
 	p.see(newest, "state ACK")
 }

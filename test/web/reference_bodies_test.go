@@ -76,7 +76,7 @@ func TestReferenceKeepsABodyOfAnyType(t *testing.T) {
 		const markup = `<a><b>bold</b><img src="x">&amp;</a>`
 		gateway := s.start()
 		p := open(t, gateway.URL+"/docs")
-		next := p.tryOut("Receiving-receiveRaw", "queue", "orders", "wait", "20s")
+		next := p.tryOut("Receiving-receiveRaw", "queue", "orders", "wait", "20s", "lease", "14m")
 		for _, c := range []struct{ contentType, body, shown string }{
 			{"application/xml", markup, markup},
 			{"text/html", markup, markup},

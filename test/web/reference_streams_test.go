@@ -61,7 +61,7 @@ func TestReferenceOffersNoWayToOpenAStream(t *testing.T) {
 		}
 
 		// A lease taken above would have hidden the message, or counted as an attempt.
-		operation := p.tryOut("Receiving-receiveRaw", "queue", "orders", "wait", "20s")
+		operation := p.tryOut("Receiving-receiveRaw", "queue", "orders", "wait", "20s", "lease", "14m")
 		p.click(operation + " .execute")
 		p.see(operation+" .live-responses-table", "waiting", "delivery-attempt: 1 ")
 	})

@@ -25,7 +25,7 @@ func TestWorkOutlastsAReloadAndAVisitToTheReference(t *testing.T) {
 		p.do(chromedp.Reload())
 		stillThere()
 		p.see(oldest, "acked meanwhile", "state RECEIVED")
-		if saved := eval[bool](p, `/acked meanwhile|4111-secret|19\.90/.test(JSON.stringify([{...sessionStorage}, {...localStorage}]))`); saved {
+		if saved := eval[bool](p, `/acked meanwhile|4111-secret|total/.test(JSON.stringify([{...sessionStorage}, {...localStorage}]))`); saved {
 			t.Error("the page stores a body or a header")
 		}
 

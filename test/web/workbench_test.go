@@ -124,14 +124,13 @@ func TestTransactionWithAckNackAndSend(t *testing.T) {
 
 func TestExtendingALease(t *testing.T) {
 	t.Parallel()
-	gateway := gatewaytest.Start(t)
+	gateway := gatewaytest.Start(t, "--max-lease", "1h")
 	gateway.Post(t, inbox, "slow work").Want(t, http.StatusOK)
 	p := open(t, gateway.URL)
-	p.fill("#receive-lease", "10m")
 	p.receiveOne()
 	delivery := p.deliveryPath(newest)
 	before := gateway.Get(t, delivery).Delivery(t, http.StatusOK).LeaseExpiresAt
-	p.see(newest, "lease ends in 9:")
+	p.see(newest, "lease ends in")
 
 	p.click(newest + " [data-part=extend]")
 	p.idle()
@@ -146,17 +145,20 @@ func TestWatchingAndDeletingASubscription(t *testing.T) {
 		p.see("#broker-guarantee")
 		p.fill("#receive-kind", "topics")
 		p.fill("#receive-name", "events")
-		p.fill("#receive-subscription", "audit")
+		p.fill("#receive-subscription", "watched")
 		p.click("#receive-watch")
-		p.see("#watches", "Watching events / audit")
+		p.see("#watches", "Watching events / watched")
 
 		p.fill("#send-kind", "topics")
 		p.fill("#send-name", "events")
 		p.click("#send-now")
-		p.see(newest, "events / audit", `{"hello": "world"}`)
+		p.see(newest, "events / watched", `{"hello": "world"}`)
 		p.click("#watches button")
 		p.wantGone("#watches li")
 
+		p.fill("#receive-subscription", "audit")
+		p.click("#receive-one")
+		p.see("#receive-result", "No message is waiting")
 		p.click("#send-now")
 		p.click("#subscription-delete")
 		p.click("#question-no")

@@ -59,7 +59,14 @@ export function send(compose, opened) {
     /** @type {[string, string][]} */
     const prefixed = headers.map(([name, value]) => [`Message-Header-${name}`, value]);
     const query = { routing_key: routingKey, delay, transaction: opened?.transaction.id };
-    return requestJSON({ method: "POST", path: [...to, "messages"], query, headers: [["Content-Type", contentType], ...prefixed], body });
+    return requestJSON({
+      method: "POST",
+      path: [...to, "messages"],
+      query,
+      headers: [["Content-Type", contentType], ...prefixed],
+      body,
+      key: newId("send"),
+    });
   };
   return opened ? addTo(opened, "A send", post) : post();
 }
@@ -156,7 +163,7 @@ async function end(opened, call) {
     if (!(error instanceof Unanswered)) throw error;
     // In every other case the transaction shows what is known, and goes on asking.
     if (opened.transaction.state === "OPEN" && opened.trust === "current") {
-      throw new Failure(error.title, "The gateway says that the transaction is still open. It is safe to try again.");
+      throw new Failure(error.title, "The transaction was still open when the page asked afterwards. It is safe to try again.");
     }
   } finally {
     await refreshDeliveriesOf(opened);

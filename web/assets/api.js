@@ -16,13 +16,15 @@ import { changed, store } from "./store.js";
  * @property {Record<string, string | undefined>} [query]
  * @property {[string, string][]} [headers]
  * @property {string | File} [body]
+ * @property {string} [key] an Idempotency-Key, for a request that must not run twice: a browser repeats any request by itself if a
+ *   reused connection closes before the answer. The curl line leaves it out, or would do nothing.
  * @property {boolean} [streaming]
  * @property {boolean} [background] made by the page itself: not listed, and never asks for credentials
  * @property {AbortSignal} [signal]
  */
 
-// A question of the page's own that takes longer than this has met a frozen gateway, or a dead network.
-const backgroundPatience = 8000;
+// A request that takes longer has met a frozen gateway, or a dead network. The user's may be waiting for the broker.
+const patience = { background: 8000, foreground: 120_000 };
 
 /** Something that went wrong, in words for the user. */
 export class Failure extends Error {
@@ -82,8 +84,9 @@ function urlOf({ path, unversioned, query = {} }) {
  * @param {string | undefined} authorization
  * @returns {Headers}
  */
-function headersOf({ headers = [] }, authorization) {
+function headersOf({ headers = [], key }, authorization) {
   const encoded = new Headers(authorization ? { Authorization: authorization } : {});
+  if (key) encoded.set("Idempotency-Key", key);
   for (const [name, value] of headers) {
     encoded.append(name, Array.from(new TextEncoder().encode(value), (byte) => String.fromCharCode(byte)).join(""));
   }
@@ -96,7 +99,7 @@ function headersOf({ headers = [] }, authorization) {
  */
 async function failureOf(response) {
   if (response.headers.get("Content-Type")?.startsWith("application/problem+json")) {
-    return response.json().then(Failure.of, noAnswer);
+    return response.json().then(Failure.of).catch(noAnswer);
   }
   return new Unanswered(
     `Unexpected answer: HTTP ${response.status}`,
@@ -105,7 +108,6 @@ async function failureOf(response) {
 }
 
 /**
- * While the page is locked it asks nothing by itself, or each question would count as a failed login.
  * @param {boolean} locked
  * @returns {void}
  */
@@ -127,7 +129,7 @@ export async function request(call) {
     const credentials = currentCredentials();
     const headers = headersOf(call, credentials?.authorization);
     const entry = call.background ? undefined : logRequest(curlLine(call, url, credentials?.curlArguments ?? ""));
-    const signal = call.signal ?? (call.background ? AbortSignal.timeout(backgroundPatience) : undefined);
+    const signal = call.signal ?? AbortSignal.timeout(call.background ? patience.background : patience.foreground);
     // "omit" keeps the browser's own login box away: what is typed there would go with other sites' requests too.
     const response = await fetch(url, {
       method: call.method,

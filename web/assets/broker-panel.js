@@ -77,7 +77,7 @@ export async function checkBroker(background) {
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     store.outage = error.problem?.status === 401 ? undefined : error;
-    if (error instanceof Unanswered || store.locked) distrustAll();
+    if (error instanceof Unanswered) distrustAll();
   }
   changed();
   return interval;

@@ -21,7 +21,12 @@ const mostSearched = 50;
 export async function moveFirst(from, to, max) {
   try {
     /** @type {{moved: number}} */
-    const { moved } = await requestJSON({ method: "POST", path: ["queues", from, "move"], query: { to, max: String(max) } });
+    const { moved } = await requestJSON({
+      method: "POST",
+      path: ["queues", from, "move"],
+      query: { to, max: String(max) },
+      key: newId("move"),
+    });
     return moved;
   } catch (error) {
     if (error instanceof Failure && error.problem?.moved) error.message += ` ${plural(error.problem.moved, "message")} had moved by then.`;
@@ -52,8 +57,7 @@ export async function moveChosen(from, to, chosen) {
   const id = newId("move");
   const { max_receive = 1, max_operations = 2 } = store.broker?.limits ?? {};
   const most = Math.min(mostSearched, max_operations - 1);
-  // Short, because a page that is closed meanwhile leaves the leases to run out.
-  const lease = humanPace() === "5m" ? "30s" : humanPace();
+  const lease = humanPace();
   await request({ method: "POST", path: ["transactions"], body: JSON.stringify({ id, timeout: lease }) });
   try {
     /** @type {string[]} */

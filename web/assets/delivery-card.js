@@ -53,7 +53,7 @@ function endingOf({ delivery, trust, lapsed, preview }) {
     case "REJECTED":
       return "It was dead-lettered.";
     case "EXPIRED":
-      return lapsed ? "Its lease ran out unsettled." : "Its lease ended early, as when the link to the broker breaks.";
+      return lapsed ? "Its lease ended before it was settled." : "Its lease ended early, as when the link to the broker breaks.";
     case "UNKNOWN":
       return "The gateway cannot tell whether its ack took effect.";
   }

@@ -12,20 +12,25 @@ export async function* readEvents(body) {
   let partial = "";
   let name = "message";
   let data = "";
-  for (;;) {
-    const { done, value } = await reader.read();
-    if (done) return;
-    const lines = value.split("\n");
-    lines[0] = partial + lines[0];
-    partial = lines.pop() ?? "";
-    for (const line of lines) {
-      if (line.startsWith("event:")) name = line.slice("event:".length).trim();
-      if (line.startsWith("data:")) data += `${line.slice("data:".length)}\n`;
-      if (line !== "" && line !== "\r") continue;
-      if (data) yield { name, data };
-      name = "message";
-      data = "";
+  try {
+    for (;;) {
+      const { done, value } = await reader.read();
+      if (done) return;
+      const lines = value.split("\n");
+      lines[0] = partial + lines[0];
+      partial = lines.pop() ?? "";
+      for (const line of lines) {
+        if (line.startsWith("event:")) name = line.slice("event:".length).trim();
+        if (line.startsWith("data:")) data += `${line.slice("data:".length)}\n`;
+        if (line !== "" && line !== "\r") continue;
+        if (data) yield { name, data };
+        name = "message";
+        data = "";
+      }
+      if (partial.length + data.length > longestEvent) throw new RangeError("an event is too large for this page");
     }
-    if (partial.length + data.length > longestEvent) throw new RangeError("an event is too large for this page");
+  } finally {
+    // A stream that nobody reads would go on leasing messages.
+    reader.cancel().catch(() => {});
   }
 }

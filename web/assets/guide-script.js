@@ -51,7 +51,7 @@ function fateOf(order) {
       return "The order was given back.";
     case "EXPIRED":
       return order.lapsed
-        ? "The lease on the order ran out."
+        ? "The lease on the order has ended."
         : "The lease on the order ended early, as when the link to the broker breaks.";
     case "UNKNOWN":
       return "The gateway cannot tell whether the order was acked.";

@@ -26,7 +26,7 @@ startSaving();
 // The countdowns move by themselves.
 setInterval(changed, 1000);
 
-// This asks for credentials, if the gateway wants any, before other questions can fail for lack of them.
-await checkBroker(false);
+// Unlike the page's own questions, this one asks for credentials if the gateway wants any.
+checkBroker(false);
 keepAsking(() => checkBroker(true));
 startTracking();

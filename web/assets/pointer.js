@@ -40,15 +40,23 @@ function appearanceOf(button) {
   return `${button.className} ${button.textContent}`;
 }
 
+/** @returns {(Element | null | undefined)[]} the buttons that a click and that Enter would press */
+function aimedAt() {
+  const focused = document.activeElement;
+  return [
+    pointedAt("button"),
+    focused instanceof HTMLInputElement ? focused.form?.querySelector("[type=submit]") : focused?.closest("button"),
+  ];
+}
+
 /**
- * Redraws the page, and scrolls it so that what the pointer is on stays there. If a button under the pointer or with
- * the focus is then another, or does something else, it pauses, since a press on its way was meant for the old one.
+ * Redraws the page, and scrolls it so that what the pointer is on stays there. If the button that a click or Enter would
+ * press is then another, or does something else, it pauses, since a press on its way was meant for the old one.
  * @param {() => void} redraw
  * @returns {void}
  */
 export function holdStill(redraw) {
-  const aimedAt = () => [pointedAt("button"), document.activeElement?.closest("button")].filter((button) => !!button);
-  const before = new Map(aimedAt().map((button) => [button, appearanceOf(button)]));
+  const before = aimedAt().map((button) => button && { button, appearance: appearanceOf(button) });
   const anchor = pointedAt("button, li");
   const top = anchor?.getBoundingClientRect().top ?? 0;
   // A page that is scrolled to its end would slide down as it got shorter.
@@ -56,11 +64,12 @@ export function holdStill(redraw) {
   redraw();
   if (anchor?.checkVisibility()) scrollBy(0, anchor.getBoundingClientRect().top - top);
 
-  // The user expects a change from the button that they have just pressed.
-  if ([...before.keys()].some((button) => button.ariaBusy)) return;
-  for (const button of aimedAt()) {
-    if (before.get(button) !== appearanceOf(button)) setTimeout(suspend(button), pauseTime);
-  }
+  aimedAt().forEach((button, i) => {
+    const was = before[i];
+    // The user expects a change in place of the button that they have just pressed.
+    if (!button || was?.button.ariaBusy || (was?.button === button && was.appearance === appearanceOf(button))) return;
+    setTimeout(suspend(button), pauseTime);
+  });
 }
 
 /** @returns {void} */

@@ -32,14 +32,21 @@ export function rest(time) {
 }
 
 /**
- * Calls ask for as long as the page is open, one call at a time, but not in a hidden tab or without the credentials for it.
+ * Calls ask for as long as the page is open, one call at a time, but not while the gateway wants credentials.
  * @param {() => Promise<number>} ask returns the milliseconds until the next call
+ * @param {boolean} [evenHidden] also while the tab is out of sight
  * @returns {Promise<never>}
  */
-export async function keepAsking(ask) {
+export async function keepAsking(ask, evenHidden = false) {
   for (;;) {
     const woken = wakings;
-    const time = document.hidden || store.locked ? 1000 : await ask();
+    let time = 1000;
+    try {
+      if (!store.locked && (evenHidden || !document.hidden)) time = await ask();
+    } catch (error) {
+      // If the loop ended, the page would go on showing its last answers as current.
+      reportError(error);
+    }
     if (woken === wakings) await rest(time);
   }
 }

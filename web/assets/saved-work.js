@@ -74,6 +74,11 @@ export function restoreWork() {
 /** @returns {void} */
 export function startSaving() {
   onChange(save);
+  // A page that the browser has kept for Back would bring back older work, and credentials from before a sign-out.
+  addEventListener("pagehide", () => {
+    saving = false;
+  });
+  addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 }
 
 /**

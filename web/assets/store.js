@@ -20,7 +20,7 @@ import { holdStill } from "./pointer.js";
  * @property {Source} source
  * @property {string} lease the duration that it was received with
  * @property {Preview} [preview] missing after a reload, until the gateway has sent the body again
- * @property {boolean} [lapsed] it is EXPIRED because its time ran out, and not because the broker link broke
+ * @property {boolean} [lapsed] its time was up when the page saw it EXPIRED. Any sooner, and the broker link broke.
  * @typedef {HeldFields & Standing} Held a delivery that this page received
  *
  * @typedef {object} OpenedFields

@@ -6,9 +6,12 @@ import { Failure, requestJSON } from "./api.js";
 import { isDue } from "./clock.js";
 import { previewOf } from "./message.js";
 import { keepAsking } from "./polling.js";
-import { changed, hasOutcome, isLeased, store } from "./store.js";
+import { changed, hasOutcome, isLeased, onChange, store } from "./store.js";
 
 const interval = 1000;
+// In the other rounds, a delivery with a large body is asked only for its state.
+const roundsPerLargeFetch = 10;
+let rounds = 0;
 
 // Answers can cross. Each question takes a number, and an answer to an earlier one never replaces that to a later.
 let questions = 0;
@@ -135,9 +138,10 @@ export async function refreshDeliveriesOf({ transaction: { id, operations } }) {
 
 /** @returns {Promise<number>} */
 async function followDeliveries() {
+  const thrifty = ++rounds % roundsPerLargeFetch !== 0;
   for (const held of [...store.deliveries.values()]) {
     if (!isLeased(held) || store.locked) continue;
-    await refreshDelivery(held, held.preview?.large && held.trust === "current" && !isDue(held.delivery.lease_expires_at));
+    await refreshDelivery(held, thrifty && held.preview?.large && held.trust === "current" && !isDue(held.delivery.lease_expires_at));
   }
   return interval;
 }
@@ -151,6 +155,8 @@ async function followTransaction() {
 
 /** @returns {void} */
 export function startTracking() {
-  keepAsking(followTransaction);
-  keepAsking(followDeliveries);
+  // Also in a hidden tab, since only the moment at which a lease ends tells an outage from a timeout.
+  keepAsking(followTransaction, true);
+  keepAsking(followDeliveries, true);
+  onChange(() => store.locked && distrustAll());
 }

@@ -9,8 +9,8 @@ import { showProblem } from "./problems.js";
 import { changed, hold, isLeased, onChange, store } from "./store.js";
 import { refreshDelivery } from "./tracking.js";
 
-// A browser opens six HTTP/1.1 connections to a host, and acks and commits need some of them.
-const mostWatches = 3;
+// A browser opens six HTTP/1.1 connections to a host, and acks, commits and the page's questions need the rest.
+const mostWatches = 2;
 const mostUnsettled = 10;
 const reopenInterval = 2000;
 
@@ -80,7 +80,7 @@ async function follow({ body }, source, lease, watched) {
   for await (const { name, data } of body ? readEvents(body) : []) {
     if (name === "problem") throw Failure.of(parse(data));
     if (name !== "delivery") continue;
-    // A hidden tab asks nothing, so this is its only sign that a lease may have run out.
+    // A browser slows a hidden tab's timers to one a minute, in which short leases could use up many attempts.
     for (const held of given) if (isLeased(held) && isDue(held.delivery.lease_expires_at)) refreshDelivery(held, true);
     const held = hold(parse(data), source, lease);
     watchOf.set(held, watched);
@@ -114,10 +114,7 @@ onChange(() => {
     if (!isLeased(held)) watched?.given?.delete(held);
     // Each lease that runs out uses up an attempt, so a forgotten tab would in time dead-letter the queue's messages.
     if (held.lapsed && watched?.stop.signal.aborted === false) {
-      giveUp(
-        held.source,
-        "A lease ran out before its message was settled. That counts as an attempt, so watching on could dead-letter it.",
-      );
+      giveUp(held.source, "A lease ended before its message was settled. That counts as an attempt, so watching on could dead-letter it.");
     }
   }
 });
