@@ -36,8 +36,6 @@ func loseAnswer(w http.ResponseWriter, r *http.Request, gateway http.Handler) {
 	w.WriteHeader(http.StatusBadGateway)
 }
 
-func freeze(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() }
-
 func (f *front) spoil(pathPart string, with fault) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -131,3 +131,17 @@ func TestOpeningThePageConsumesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestGuideRemembersAnInvoiceThatWasCleared(t *testing.T) {
+	t.Parallel()
+	p := open(t, gatewaytest.Start(t).URL)
+	p.guideToTheOrder()
+	p.guideUpToCommit()
+	p.guide("Commit")
+	p.see("#stage-output", "INV-42")
+	p.click(newest + " [data-part=ack]")
+	p.see(newest, "demo.invoices", "state ACK")
+	p.click("#deliveries-clear")
+	p.wantGone(".delivery")
+	p.wantNoWord("#guide", "has not reached this page")
+}

@@ -49,7 +49,7 @@ func TestACommitAfterAFailedAdditionIsTheUsersChoice(t *testing.T) {
 				lossy.see("#transaction-missing", "A send failed")
 				// The gateway knows nothing of it, so the page must remember.
 				lossy.do(chromedp.Reload())
-			}, "has not confirmed it"},
+			}, "before the page was reloaded"},
 		} {
 			p := c.p
 			post(t, gateway.Client, "demo.inbox", "order")
@@ -90,4 +90,18 @@ func TestTheChoiceCoversOnlyTheOperationsThatItNamed(t *testing.T) {
 	p.answer()
 	p.see("#problem", "Transaction incomplete")
 	p.see("#transaction", "OPEN", "send to demo.inbox")
+}
+
+func TestCommitAsksAfterASendWithNoName(t *testing.T) {
+	t.Parallel()
+	gateway := gatewaytest.Start(t)
+	post(t, gateway.Client, "demo.inbox", "order")
+	p := open(t, gateway.URL)
+	p.receiveOne()
+	p.begin()
+	p.click(newest + " [data-part=ack]")
+	p.fill("#send-name", "")
+	p.click("#send-staged")
+	p.click("#transaction-commit")
+	p.see("#question", "A send may be missing")
 }

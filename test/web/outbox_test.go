@@ -35,7 +35,7 @@ func TestADelayedSendWaitsInTheOutbox(t *testing.T) {
 		p.begin()
 		p.click("#send-staged")
 		p.click("#transaction-commit")
-		p.see("#transaction", "COMMITTED", "waits in the outbox")
+		p.see("#transaction", "COMMITTED", "only when it is due")
 		p.see("#outbox li", "reminders", "due")
 
 		p.click("#outbox [data-part=redirect]")
@@ -54,6 +54,7 @@ func TestADelayedSendWaitsInTheOutbox(t *testing.T) {
 		p.answer("Cancel the send to letters?")
 		p.see("#outbox", "is cancelled", "No send of yours is waiting")
 		p.see("#transaction", "has since been cancelled")
+		p.wantNoWord("#transaction", "when it is due")
 	})
 }
 

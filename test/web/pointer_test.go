@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -86,46 +87,86 @@ func TestADoubleClickIsOneAction(t *testing.T) {
 	})
 }
 
+// pressWhen runs the script press in the same task as the change that makes the script condition true.
+// p.pressed waits for that.
+func (p *tab) pressWhen(condition, press string) {
+	p.t.Helper()
+	eval[bool](p, `(window.pressed = new Promise((resolve) => new MutationObserver((_, observer) => {
+		if (!(`+condition+`)) return;
+		observer.disconnect();
+		`+press+`;
+		resolve(true);
+	}).observe(document.body, {attributes: true, childList: true, subtree: true})), true)`)
+}
+
+func (p *tab) pressed() {
+	p.t.Helper()
+	eval[bool](p, `window.pressed`)
+}
+
 // Ack adds to the transaction while one is open, and otherwise takes effect at once. So does Enter in the Send form.
-func TestAButtonThatChangesIgnoresThePressOnItsWay(t *testing.T) {
+func TestAPressMeantForATransactionDoesNothingAlone(t *testing.T) {
 	t.Parallel()
 	gateway := gatewaytest.Start(t)
-	front := startFront(t, gateway.URL)
 	post(t, gateway.Client, "demo.inbox", "order")
-	p := open(t, front.URL)
+	p := open(t, gateway.URL)
 	p.receiveOne()
-	const ack = newest + " [data-part=ack]"
-	// pressAsItEnds clicks button in the moment that the page shows the transaction's end.
-	pressAsItEnds := func(id, button string) {
-		t.Helper()
-		eval[bool](p, `((state) => {
-			window.pressed = new Promise((resolve) => new MutationObserver((_, observer) => {
-				if (state.textContent !== "ABORTED") return;
-				observer.disconnect();
-				document.querySelector(%s).click();
-				resolve(true);
-			}).observe(state, {childList: true}));
-			return true;
-		})(document.querySelector("#transaction-state"))`, button)
-		gateway.Delete(t, "/v1/transactions/"+id).Want(t, http.StatusOK)
-		eval[bool](p, `window.pressed`)
-	}
-
 	id := p.begin()
-	p.pointAt("#send-title")
-	p.do(chromedp.Focus(chromedp.CSS("#send-name")))
-	pressAsItEnds(id, "#send-now")
+	p.pressWhen(`document.querySelector("#send-staged").hidden`,
+		`for (const button of [".delivery [data-part=ack]", "#send-form [type=submit]"]) document.querySelector(button).click()`)
+	gateway.Delete(t, "/v1/transactions/"+id).Want(t, http.StatusOK)
+	p.pressed()
+	p.wantNoWord("#requests", "/ack")
 	p.wantNoWord("#requests", "/messages")
 
-	// Another button is busy meanwhile, and has the focus.
-	id = p.begin()
-	at := p.pointAt(ack)
-	front.spoil("/receive", freeze)
-	eval[bool](p, `((e) => (e.focus({preventScroll: true}), e.click(), true))(document.querySelector("#receive-one"))`)
-	pressAsItEnds(id, ack)
-	p.wantNoWord("#requests", "/ack")
-
-	p.until("Ack takes presses again", func() bool { return p.isAt(at, ack+":not([aria-disabled])") })
-	p.do(chromedp.MouseClickXY(at.X, at.Y))
+	p.click(newest + " [data-part=ack]")
 	p.see(newest, "state ACK")
+}
+
+func TestAButtonThatChangesUnderThePointerIgnoresThePressOnItsWay(t *testing.T) {
+	t.Parallel()
+	gateway := gatewaytest.Start(t)
+	p := open(t, gateway.URL)
+	p.guideToTheOrder()
+	p.pointAt("#guide-next")
+	p.pressWhen(`document.querySelector("#guide-next").textContent === "Receive it again"`, `document.querySelector("#guide-next").click()`)
+	requests := p.count("#requests li")
+	gateway.Post(t, p.deliveryPath(newest)+"/nack", nil).Want(t, http.StatusOK)
+	p.pressed()
+	if p.count("#requests li") != requests {
+		t.Error("a press that was meant for Open a transaction received a message")
+	}
+}
+
+func TestALookPutsNoOtherDeadLetterUnderThePress(t *testing.T) {
+	t.Parallel()
+	gateway := gatewaytest.Start(t)
+	manyDeadLetters(t, gateway.Client, 2)
+	p := open(t, gateway.URL)
+	p.lookAtDeadLetters()
+	gateway.Post(t, "/v1/queues/demo.inbox.dlq/move?to=elsewhere&max=1", nil).Want(t, http.StatusOK)
+	p.pressWhen(`document.querySelector("#dead-letters li").textContent.includes("letter 2.")`,
+		`document.querySelector("#dead-letters [data-part=move]").click()`)
+	p.click(deadLetters + " [data-part=look]")
+	p.pressed()
+	p.wantNoWord("#requests", "/transactions")
+}
+
+func TestMoveBackMovesNothingUnderThePointerInANarrowWindow(t *testing.T) {
+	t.Parallel()
+	gateway := gatewaytest.Start(t)
+	manyDeadLetters(t, gateway.Client, 5)
+	post(t, gateway.Client, "demo.inbox", "waiting")
+	p := open(t, gateway.URL)
+	p.do(chromedp.EmulateViewport(600, 1300))
+	p.lookAtDeadLetters()
+	p.click(messages + " [data-part=look]")
+	p.see(messages, "1 message from its head")
+	at := p.pointAt(deadLetterRow(1) + " [data-part=move]")
+	p.do(chromedp.MouseClickXY(at.X, at.Y))
+	p.see(deadLetterRow(1), "moved back")
+	p.idle()
+	if !p.isAt(at, deadLetterRow(1)) {
+		t.Errorf("under the pointer is now: %s", eval[string](p, fmt.Sprintf(`((e) => (e.closest("li") ?? e).innerText)(document.elementFromPoint(%v, %v))`, at.X, at.Y)))
+	}
 }

@@ -2,7 +2,6 @@ package web_test
 
 import (
 	"net/http"
-	"net/url"
 	"slices"
 	"testing"
 
@@ -23,14 +22,6 @@ func (p *tab) showQueue(name string) {
 	p.fill("#queue-name", name)
 	p.click("#queue-show")
 	p.idle()
-}
-
-// deadLetter sends a message to demo.inbox, which must be empty, and rejects it. All have one id, as a sender may choose.
-func deadLetter(t *testing.T, client *gatewaytest.Client, body, reason string) {
-	t.Helper()
-	client.Post(t, inbox+"?message_id=shared", body).Want(t, http.StatusOK)
-	id := receive(t, client, "demo.inbox", "30s")[0].ID
-	client.Post(t, "/v1/deliveries/"+id+"/nack?requeue=false&reason="+url.QueryEscape(reason), nil).Want(t, http.StatusOK)
 }
 
 // wantBodies takes a queue's messages for good. They must be those, in any order, each at its first attempt.
@@ -78,7 +69,7 @@ func TestCountingAndLookingAtAQueueTakesNothing(t *testing.T) {
 		}
 
 		p.click(messages + " [data-part=look]")
-		p.see(messages, "The first 4 messages", markup, "fourth")
+		p.see(messages, "4 messages from its head", markup, "fourth")
 		if s.rabbit != nil {
 			p.see("#queue-caveat", "counts a look as a delivery", "--broker-delivery-limit")
 		}
@@ -106,76 +97,6 @@ func TestAPurgeAsksFirst(t *testing.T) {
 		wantEmpty(t, gateway.Client, "demo.inbox")
 		p.see(deadLetters, "1 ready")
 	})
-}
-
-func (p *tab) moveOneThenAll(client *gatewaytest.Client) {
-	t := p.t
-	t.Helper()
-	for _, body := range []string{"first", "second", "third"} {
-		deadLetter(t, client, body, "<i>"+body+"</i> was declined")
-	}
-	p.showQueue("demo.inbox.dlq")
-	p.click(deadLetters + " [data-part=look]")
-	const second = deadLetters + " li:nth-child(2)"
-	p.see(second, "<i>second</i> was declined", "attempt 1")
-
-	p.click(second + " [data-part=move]")
-	p.see(second, "moved back")
-	wantBodies(t, client, "demo.inbox", "second")
-
-	p.click(deadLetters + " [data-part=move-all]")
-	p.answer("Move all of demo.inbox.dlq back?")
-	p.see(deadLetters, "Moved 2 messages to demo.inbox")
-	wantBodies(t, client, "demo.inbox", "first", "third")
-	wantEmpty(t, client, "demo.inbox.dlq")
-}
-
-func TestDeadLettersShowTheirReasonsAndMoveBack(t *testing.T) {
-	onEachBroker(t, func(t *testing.T, s *scene) {
-		gateway := s.start()
-		open(t, gateway.URL).moveOneThenAll(gateway.Client)
-	})
-}
-
-func TestDeadLettersMoveBackOnQuorumQueuesWithALedger(t *testing.T) {
-	t.Parallel()
-	gateway := onRabbitMQ(t).start("--queue-type", "quorum", "--ledger", gatewaytest.File.NewLedger(t))
-	open(t, gateway.URL).moveOneThenAll(gateway.Client)
-}
-
-func TestADeadLetterThatHasGoneMovesNoOther(t *testing.T) {
-	onEachBroker(t, func(t *testing.T, s *scene) {
-		gateway := s.start()
-		deadLetter(t, gateway.Client, "gone", "rejected")
-		deadLetter(t, gateway.Client, "other", "rejected")
-		p := open(t, gateway.URL)
-		p.showQueue("demo.inbox")
-		p.click(deadLetters + " [data-part=look]")
-		p.see(deadLetters+" li", "gone")
-		gateway.Post(t, "/v1/queues/demo.inbox.dlq/move?to=elsewhere&max=1", nil).Want(t, http.StatusOK)
-
-		p.click(deadLetters + " li [data-part=move]")
-		p.see("#problem", "was not found", "Nothing moved")
-		wantEmpty(t, gateway.Client, "demo.inbox")
-		wantBodies(t, gateway.Client, "demo.inbox.dlq", "other")
-	})
-}
-
-func TestASubscriptionsDeadLettersAreNotMovedToAQueue(t *testing.T) {
-	t.Parallel()
-	gateway := gatewaytest.Start(t)
-	const subscription = "/v1/topics/events/subscriptions/audit"
-	gateway.Put(t, subscription).Want(t, http.StatusOK)
-	gateway.Post(t, "/v1/topics/events/messages", "event").Want(t, http.StatusOK)
-	id := gateway.Post(t, subscription+"/receive?wait=30s", nil).Deliveries(t)[0].ID
-	gateway.Post(t, "/v1/deliveries/"+id+"/nack?requeue=false", nil).Want(t, http.StatusOK)
-
-	p := open(t, gateway.URL)
-	p.showQueue("events:audit.dlq")
-	p.click(deadLetters + " [data-part=look]")
-	p.see(deadLetters, "rejected", "event", "may be a subscription's")
-	p.wantGone(deadLetters + " [data-part=move]")
-	p.wantGone(deadLetters + " [data-part=move-all]")
 }
 
 func TestWhatRabbitMQCannotDoOverSTOMPIsExplained(t *testing.T) {

@@ -2,9 +2,12 @@ package web_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
+
+	"stompgate/internal/testkit/gatewaytest"
 )
 
 func TestWorkOutlastsAReloadAndAVisitToTheReference(t *testing.T) {
@@ -67,4 +70,17 @@ func TestWorkOutlastsAReloadThatNeedsASignIn(t *testing.T) {
 	p.signIn(key)
 	p.see("#transaction", "OPEN")
 	p.see(newest, "hello", "state RECEIVED")
+}
+
+func TestAFailedSendLeavesNoBodyInStorage(t *testing.T) {
+	t.Parallel()
+	p := open(t, gatewaytest.Start(t).URL)
+	p.begin()
+	p.fill("#send-body", `{"pin": x4711}`)
+	p.click("#send-staged")
+	p.see("#transaction-missing", "A send failed")
+	p.idle()
+	if saved := eval[string](p, `JSON.stringify({...sessionStorage})`); strings.Contains(saved, "x4711") {
+		t.Errorf("the tab stores the body: %s", saved)
+	}
 }

@@ -173,36 +173,6 @@ func TestWatchingAndDeletingASubscription(t *testing.T) {
 	})
 }
 
-func TestAnUnattendedWatchStopsAtItsFirstExpiry(t *testing.T) {
-	onEachBroker(t, func(t *testing.T, s *scene) {
-		gateway := s.start("--max-attempts", "1000")
-		gateway.Post(t, inbox, "left alone").Want(t, http.StatusOK)
-		p := open(t, gateway.URL)
-		p.fill("#receive-lease", "1s")
-		p.click("#receive-watch")
-		p.see(oldest, "attempt 1", "state EXPIRED")
-		p.see("#problem", "No longer watching demo.inbox")
-		if got := receive(t, gateway.Client, "demo.inbox", "30s"); len(got) != 1 {
-			t.Errorf("another receiver got %d messages, want the one that the page left", len(got))
-		}
-	})
-}
-
-func TestAFullWatchSaysThatSettlingBringsMore(t *testing.T) {
-	onEachBroker(t, func(t *testing.T, s *scene) {
-		gateway := s.start()
-		for i := range 25 {
-			post(t, gateway.Client, "demo.inbox", fmt.Sprintf("message %d.", i))
-		}
-		p := open(t, gateway.URL)
-		p.click("#receive-watch")
-		p.see("#watches", "10 are unsettled. Settle one to get more.")
-		p.see(newest, "message 9.")
-		p.click(oldest + " [data-part=ack]")
-		p.see(newest, "message 10.")
-	})
-}
-
 func TestANackWithADelay(t *testing.T) {
 	onEachBroker(t, func(t *testing.T, s *scene) {
 		gateway := s.start()
@@ -270,5 +240,23 @@ func TestPageWorksUnderAPathPrefix(t *testing.T) {
 	p.see("#requests li", front.URL+"/mounted/v1/queues/demo.inbox/receive")
 	if calls := front.apiCalls(); len(calls) > 0 {
 		t.Errorf("the page left its prefix: %v", calls)
+	}
+}
+
+func TestReceiveWorksUnderLowLimits(t *testing.T) {
+	t.Parallel()
+	for flag, value := range map[string]string{"--max-wait": "500ms", "--max-lease": "30s"} {
+		t.Run(flag, func(t *testing.T) {
+			t.Parallel()
+			gateway := gatewaytest.Start(t, flag, value)
+			post(t, gateway.Client, "demo.inbox", "order")
+			p := open(t, gateway.URL)
+			p.see("#broker-guarantee")
+			p.click("#receive-one")
+			p.idle()
+			if p.count(".delivery") != 1 {
+				t.Errorf("Receive, with the form as it came, got nothing: %s", p.text("#problem"))
+			}
+		})
 	}
 }

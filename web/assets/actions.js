@@ -5,6 +5,7 @@
 /** @import { Held, Opened, Source } from "./store.js" */
 import { Failure, request, requestJSON, Unanswered } from "./api.js";
 import { plural } from "./dom.js";
+import { briefWait, humanPace } from "./limits.js";
 import { confirm } from "./question.js";
 import { changed, hasOutcome, hold, isLeased, store } from "./store.js";
 import { distrust, refreshDeliveriesOf, refreshDelivery, refreshTransaction, reportDelivery, reportTransaction } from "./tracking.js";
@@ -78,7 +79,7 @@ export function send(compose, opened) {
  */
 export async function receive(source, lease) {
   /** @type {{deliveries: Delivery[]}} */
-  const { deliveries } = await requestJSON({ method: "POST", path: [...source.path, "receive"], query: { wait: "1s", lease } });
+  const { deliveries } = await requestJSON({ method: "POST", path: [...source.path, "receive"], query: { wait: briefWait(), lease } });
   return deliveries[0] && hold(deliveries[0], source, lease);
 }
 
@@ -122,15 +123,6 @@ export async function fetchBody(held) {
  */
 export function newId(prefix) {
   return `${prefix}-${Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
-}
-
-/**
- * The API's default lease and timeout suit a program. A person who is reading needs longer.
- * @returns {string} five minutes, or the gateway's limit if that is less
- */
-export function humanPace() {
-  const limit = store.broker?.limits.max_lease ?? "";
-  return /^([1-4]m)?[\d.]+m?s$/.test(limit) ? limit : "5m";
 }
 
 /** @returns {Promise<void>} */

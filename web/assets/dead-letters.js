@@ -1,9 +1,11 @@
 // Moves dead letters back to their queue.
 
 /** @import { Delivery, Message, Transaction } from "../types.js" */
-import { humanPace, newId } from "./actions.js";
+import { newId } from "./actions.js";
 import { Failure, request, requestJSON } from "./api.js";
 import { plural } from "./dom.js";
+import { briefWait, humanPace } from "./limits.js";
+import { factsOf } from "./message.js";
 import { store } from "./store.js";
 
 /** The most that the gateway moves in one request. */
@@ -34,15 +36,59 @@ export async function moveFirst(from, to, max) {
   }
 }
 
+/** @returns {number} how far into a queue moveChosen can reach, since each message that it passes takes an operation */
+export function reach() {
+  return Math.min(mostSearched, (store.broker?.limits.max_operations ?? 0) - 1);
+}
+
 /**
- * Senders can give two messages one id, and one message can be dead-lettered twice.
- * @param {Delivery} delivery
- * @param {Message} message
- * @returns {boolean}
+ * Senders can give two messages one id, so all else must match too.
+ * @param {Delivery | Message} message
+ * @returns {string} all of it but its id
  */
-function isSame(delivery, message) {
-  const time = "dead-letter-time";
-  return delivery.message_id === message.message_id && delivery.headers[time] === message.headers[time] && delivery.body === message.body;
+function contentOf(message) {
+  return JSON.stringify([message.body, factsOf({ ...message, message_id: "" }).sort()]);
+}
+
+/**
+ * Receives into a transaction until it has the chosen message, or can reach no further.
+ * @param {string} from
+ * @param {Message} chosen
+ * @param {string} transaction
+ * @returns {Promise<{taken: string[], found: string | undefined}>} ids of deliveries
+ */
+async function search(from, chosen, transaction) {
+  const content = contentOf(chosen);
+  /** @type {string[]} */
+  const taken = [];
+  /** @type {string | undefined} */
+  let alike;
+  while (taken.length < reach()) {
+    const max = Math.min(10, store.broker?.limits.max_receive ?? 1, reach() - taken.length);
+    const query = { max: String(max), wait: briefWait(), lease: humanPace(), transaction };
+    /** @type {{deliveries: Delivery[]}} */
+    const { deliveries } = await requestJSON({ method: "POST", path: ["queues", from, "receive"], query });
+    if (deliveries.length === 0) break;
+    taken.push(...deliveries.map(({ id }) => id));
+    for (const delivery of deliveries.filter((other) => contentOf(other) === content)) {
+      if (delivery.message_id === chosen.message_id) return { taken, found: delivery.id };
+      alike ??= delivery.id;
+    }
+  }
+  // What RabbitMQ itself dead-lettered may have no id, and then shows a new one each time. The gateway's own always have one.
+  const mayLackId = store.broker?.protocol === "amqp" && !("dead-letter-time" in chosen.headers);
+  return { taken, found: mayLackId ? alike : undefined };
+}
+
+/**
+ * Aborts a transaction and gives its deliveries back, unless its commit has begun.
+ * @param {string} id
+ * @returns {Promise<Transaction | undefined>} it, if the gateway says that it has committed
+ */
+async function abandon(id) {
+  const refusal = await request({ method: "DELETE", path: ["transactions", id], query: { release: "true" } }).catch((error) => error);
+  const transaction = refusal instanceof Failure ? refusal.problem?.transaction : undefined;
+  return transaction?.state === "COMMITTED" ? transaction : undefined;
 }
 
 /**
@@ -51,46 +97,28 @@ function isSame(delivery, message) {
  * @param {string} from
  * @param {string} to
  * @param {Message} chosen
- * @returns {Promise<void>}
+ * @returns {Promise<"moved back" | "in the outbox" | "may be in both queues">}
  */
 export async function moveChosen(from, to, chosen) {
   const id = newId("move");
-  const { max_receive = 1, max_operations = 2 } = store.broker?.limits ?? {};
-  const most = Math.min(mostSearched, max_operations - 1);
-  const lease = humanPace();
-  await request({ method: "POST", path: ["transactions"], body: JSON.stringify({ id, timeout: lease }) });
+  await request({ method: "POST", path: ["transactions"], body: JSON.stringify({ id, timeout: humanPace() }) });
+  /** @type {Transaction | undefined} */
+  let committed;
   try {
-    /** @type {string[]} */
-    const taken = [];
-    /** @type {Delivery | undefined} */
-    let found;
-    while (!found && taken.length < most) {
-      const query = { max: String(Math.min(10, max_receive, most - taken.length)), wait: "1s", lease, transaction: id };
-      /** @type {{deliveries: Delivery[]}} */
-      const { deliveries } = await requestJSON({ method: "POST", path: ["queues", from, "receive"], query });
-      if (deliveries.length === 0) break;
-      taken.push(...deliveries.map((delivery) => delivery.id));
-      found = deliveries.find((delivery) => isSame(delivery, chosen));
-    }
+    const { taken, found } = await search(from, chosen, id);
     if (!found)
-      throw new Failure(
-        "That dead letter was not found",
-        `It is no longer among the first of ${from}, or someone has it leased. Nothing moved.`,
-      );
-
-    const moving = found.id;
+      throw new Failure("That dead letter was not found", `It has left the head of ${from}, or is leased. This press moved nothing.`);
     const operations = [
-      ...taken.map((delivery) => ({ op: delivery === moving ? "ack" : "nack", delivery })),
-      { op: "send", queue: to, copy: moving },
+      ...taken.map((delivery) => ({ op: delivery === found ? "ack" : "nack", delivery })),
+      { op: "send", queue: to, copy: found },
     ];
     const body = JSON.stringify({ operations, operation_count: operations.length });
-    /** @type {Transaction} */
-    const { unsettled } = await requestJSON({ method: "POST", path: ["transactions", id, "commit"], body });
-    if (unsettled.includes(moving))
-      throw new Failure("It may now be in both queues", `Its copy is in ${to}, but the broker did not confirm its ack.`);
+    committed = /** @type {Transaction} */ (await requestJSON({ method: "POST", path: ["transactions", id, "commit"], body }));
   } catch (error) {
-    // If the commit has begun this is refused, and changes nothing.
-    await request({ method: "DELETE", path: ["transactions", id], query: { release: "true" } }).catch(() => {});
-    throw error;
+    committed = await abandon(id);
+    if (!committed) throw error;
   }
+  const { operations, unsettled, pending } = committed;
+  if (operations.some(({ op, delivery = "" }) => op === "ack" && unsettled.includes(delivery))) return "may be in both queues";
+  return pending ? "in the outbox" : "moved back";
 }

@@ -5,9 +5,10 @@ import { actOn, fetchBody } from "./actions.js";
 import { countdown } from "./clock.js";
 import { element, Parts, setChildren, setFacts, setText } from "./dom.js";
 import { factsOf, fileNameOf } from "./message.js";
+import { pause } from "./pointer.js";
 import { onPress } from "./problems.js";
 import { prompt } from "./question.js";
-import { isLeased, store } from "./store.js";
+import { isLeased, openTransaction, store } from "./store.js";
 import { setPreview, statusOf } from "./views.js";
 
 /**
@@ -83,6 +84,8 @@ export class DeliveryCard extends Parts {
    * @returns {void}
    */
   render(opened) {
+    // A press that was meant for the transaction would now take effect alone. A finger gives no sign of where it is heading.
+    if (this.#opened && !openTransaction()) this.root.querySelectorAll(".staged").forEach(pause);
     this.#opened = opened;
     const held = this.#held;
     const { delivery, source } = held;

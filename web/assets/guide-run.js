@@ -2,8 +2,9 @@
 
 /** @import { Transaction } from "../types.js" */
 /** @import { Held, Opened, Source } from "./store.js" */
-import { actOn, begin, humanPace, receive, send } from "./actions.js";
+import { actOn, begin, receive, send } from "./actions.js";
 import { Failure } from "./api.js";
+import { humanPace } from "./limits.js";
 import { isEmbedded, isLeased, openTransaction, store } from "./store.js";
 import { stopWatching, watch } from "./watch.js";
 
@@ -15,7 +16,7 @@ export const invoices = { name: "demo.invoices", path: ["queues", "demo.invoices
 export const orderBody = '{"order":42,"total":"19.90"}';
 const invoiceBody = '{"invoice":"INV-42","due":"19.90"}';
 
-/** @type {{sent: boolean, order?: Held, opened?: Opened}} */
+/** @type {{sent: boolean, order?: Held, opened?: Opened, invoice?: Held}} */
 export const run = { sent: false };
 
 /** @returns {Transaction["operations"][number] | undefined} the send of an invoice in this run's transaction */
@@ -30,20 +31,17 @@ export function orderOperation() {
   return run.order && run.opened?.transaction.operations.find(({ delivery }) => delivery === run.order?.delivery.id);
 }
 
-/** @returns {Held | undefined} the latest delivery of the invoice that this run's transaction sent */
-export function arrivedInvoice() {
-  const id = invoiceOperation()?.message_id;
-  return [...store.deliveries.values()].findLast(({ delivery, source }) => source.name === invoices.name && delivery.message_id === id);
-}
-
 /**
  * Takes up a transaction that is opened while the order is leased, wherever on the page, unless an earlier one may
- * have sent the invoice.
+ * have sent the invoice; and the latest delivery of that invoice.
  * @returns {void}
  */
-export function followTransaction() {
+export function followWorkbench() {
   const mayHaveSent = invoiceOperation() && run.opened?.transaction.state !== "ABORTED";
   if (run.order && isLeased(run.order) && !mayHaveSent) run.opened = openTransaction() ?? run.opened;
+  const id = invoiceOperation()?.message_id;
+  const all = [...store.deliveries.values()];
+  run.invoice = all.findLast(({ delivery, source }) => source.name === invoices.name && delivery.message_id === id) ?? run.invoice;
 }
 
 /** @returns {Promise<void>} */
@@ -55,7 +53,7 @@ export async function sendOrder() {
 /** @returns {Promise<void>} */
 export async function receiveOrder() {
   const order = await receive(orders, humanPace());
-  Object.assign(run, { sent: order !== undefined, order, opened: undefined });
+  Object.assign(run, { sent: order !== undefined, order, opened: undefined, invoice: undefined });
   if (order) return;
   const causes = `Another receiver may have it${isEmbedded() ? ", or a restart of the gateway may have erased it" : ""}`;
   throw new Failure(`No order is waiting in ${orders.name}`, `${causes}. Send a new one.`);
@@ -82,7 +80,7 @@ export function addInvoice(opened) {
 
 /** @returns {void} */
 export function startAgain() {
-  Object.assign(run, { sent: false, order: undefined, opened: undefined });
+  Object.assign(run, { sent: false, order: undefined, opened: undefined, invoice: undefined });
   stopWatching(invoices.name);
 }
 

@@ -6,7 +6,6 @@ import { abort, actOn, commit } from "./actions.js";
 import {
   ackAndStartAgain,
   addInvoice,
-  arrivedInvoice,
   invoiceOperation,
   invoices,
   openAndWatch,
@@ -65,7 +64,7 @@ function fateOf(order) {
  * @returns {Scene}
  */
 function invoicedScene(order, { transaction }) {
-  const invoice = arrivedInvoice();
+  const { invoice } = run;
   const ackable = invoice?.preview && isLeased(invoice) && !invoice.delivery.transaction;
   const next = ackable ? { label: "Ack the invoice and start again", act: () => ackAndStartAgain(invoice) } : again;
   if (orderOperation()?.op !== "ack") {

@@ -3,7 +3,7 @@
 /** @import { Held } from "./store.js" */
 /** @import { Tone } from "./views.js" */
 import { element, find, setChildren, setText, setVisible } from "./dom.js";
-import { arrivedInvoice, followTransaction, invoices, orderBody, orders, run } from "./guide-run.js";
+import { followWorkbench, invoices, orderBody, orders, run } from "./guide-run.js";
 import { currentScene, stepNames } from "./guide-script.js";
 import { onPress } from "./problems.js";
 import { onChange, store } from "./store.js";
@@ -60,7 +60,7 @@ function renderTransaction() {
 
 /** @returns {void} */
 function renderOutput() {
-  const invoice = arrivedInvoice();
+  const { invoice } = run;
   const watching = store.watches.has(invoices.name);
   const heading = [element("code", "", invoices.name), ...(watching ? [badge("watching")] : [])];
   if (invoice) renderStage("output", heading, "good", messageOf(invoice));
@@ -69,7 +69,7 @@ function renderOutput() {
 
 /** @returns {void} */
 function render() {
-  followTransaction();
+  followWorkbench();
   const scene = currentScene();
   steps.forEach((step, index) => {
     step.classList.toggle("done", index < scene.step);

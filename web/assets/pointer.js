@@ -25,6 +25,15 @@ export function suspend(button) {
 }
 
 /**
+ * Has button ignore the press that may be on its way to what it was before.
+ * @param {Element} button
+ * @returns {void}
+ */
+export function pause(button) {
+  setTimeout(suspend(button), pauseTime);
+}
+
+/**
  * @param {string} selector
  * @returns {Element | undefined}
  */
@@ -40,17 +49,13 @@ function appearanceOf(button) {
   return `${button.className} ${button.textContent}`;
 }
 
-/** @returns {(Element | null | undefined)[]} the buttons that a click and that Enter would press */
+/** @returns {(Element | null | undefined)[]} the buttons that a click and that a key would press */
 function aimedAt() {
-  const focused = document.activeElement;
-  return [
-    pointedAt("button"),
-    focused instanceof HTMLInputElement ? focused.form?.querySelector("[type=submit]") : focused?.closest("button"),
-  ];
+  return [pointedAt("button"), document.activeElement?.closest("button")];
 }
 
 /**
- * Redraws the page, and scrolls it so that what the pointer is on stays there. If the button that a click or Enter would
+ * Redraws the page, and scrolls it so that what the pointer is on stays there. If the button that a click or a key would
  * press is then another, or does something else, it pauses, since a press on its way was meant for the old one.
  * @param {() => void} redraw
  * @returns {void}
@@ -68,7 +73,7 @@ export function holdStill(redraw) {
     const was = before[i];
     // The user expects a change in place of the button that they have just pressed.
     if (!button || was?.button.ariaBusy || (was?.button === button && was.appearance === appearanceOf(button))) return;
-    setTimeout(suspend(button), pauseTime);
+    pause(button);
   });
 }
 

@@ -32,17 +32,16 @@ export function rest(time) {
 }
 
 /**
- * Calls ask for as long as the page is open, one call at a time, but not while the gateway wants credentials.
+ * Calls ask for as long as the page is open, one call at a time, but not in a hidden tab or without the credentials for it.
  * @param {() => Promise<number>} ask returns the milliseconds until the next call
- * @param {boolean} [evenHidden] also while the tab is out of sight
  * @returns {Promise<never>}
  */
-export async function keepAsking(ask, evenHidden = false) {
+export async function keepAsking(ask) {
   for (;;) {
     const woken = wakings;
     let time = 1000;
     try {
-      if (!store.locked && (evenHidden || !document.hidden)) time = await ask();
+      if (!store.locked && !document.hidden) time = await ask();
     } catch (error) {
       // If the loop ended, the page would go on showing its last answers as current.
       reportError(error);

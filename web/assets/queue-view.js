@@ -3,14 +3,15 @@
 /** @import { Message, QueueState } from "../types.js" */
 import { Failure, requestJSON } from "./api.js";
 import { timeOfDay } from "./clock.js";
-import { mostMoved, moveChosen, moveFirst } from "./dead-letters.js";
+import { mostMoved, moveChosen, moveFirst, reach } from "./dead-letters.js";
 import { DepthPlot } from "./depth-plot.js";
 import { element, find, Parts, plural, setChildren, setFacts, setText } from "./dom.js";
 import { factsOf, previewOf } from "./message.js";
+import { pause } from "./pointer.js";
 import { onPress } from "./problems.js";
 import { confirm } from "./question.js";
 import { offers, store } from "./store.js";
-import { setPreview } from "./views.js";
+import { setPreview, setTone } from "./views.js";
 
 const countInterval = 2000;
 // RabbitMQ logs an error each time that it is asked for a queue that is missing or forbidden.
@@ -19,7 +20,6 @@ const refusedInterval = 30_000;
 export class QueueView extends Parts {
   /** @type {QueueState | Failure | undefined} */
   #counts;
-  #looked = false;
   #plot;
   #origin;
 
@@ -113,9 +113,10 @@ export class QueueView extends Parts {
 
   /**
    * @param {Message} message
+   * @param {number} place from 0
    * @returns {HTMLElement}
    */
-  #rowOf(message) {
+  #rowOf(message, place) {
     const row = new Parts("#message-template");
     setPreview(row.part("body"), previewOf(message));
     setFacts(row.part("facts"), factsOf(message));
@@ -124,14 +125,15 @@ export class QueueView extends Parts {
     setText(row.part("reason"), reason ?? "No reason is recorded");
     setText(row.part("when"), [attempts && `attempt ${attempts}`, time && timeOfDay(time)].filter(Boolean).join(", "));
     const home = this.#home;
-    row.show("move", home !== undefined && !message.body_unavailable);
+    row.show("move", home !== undefined && !message.body_unavailable && place < reach());
     onPress(row.part("move"), async () => {
       if (home === undefined) return;
-      await moveChosen(this.name, home, message);
+      const ending = await moveChosen(this.name, home, message);
+      setText(row.part("moved"), ending);
+      setTone(row.part("moved"), ending === "moved back" ? "good" : "pending");
       // The row stays, so that no other takes its place under the pointer.
       row.show("move", false);
       row.show("moved", true);
-      this.#origin?.forgetLook();
     });
     return row.root;
   }
@@ -143,16 +145,17 @@ export class QueueView extends Parts {
   async #look() {
     /** @type {{messages: Message[]}} */
     const { messages } = await requestJSON({ method: "GET", path: ["queues", this.name, "messages"] });
-    this.#looked = true;
-    this.part("messages").replaceChildren(...messages.map((message) => this.#rowOf(message)));
-    const found = messages.length > 0 ? `The first ${plural(messages.length, "message")}` : "No message was waiting";
+    const list = this.part("messages");
+    const replacing = list.hasChildNodes();
+    list.replaceChildren(...messages.map((message, place) => this.#rowOf(message, place)));
+    if (replacing) list.querySelectorAll("button").forEach(pause);
+    const found = messages.length > 0 ? `${plural(messages.length, "message")} from its head, as seen` : "No message was waiting";
     setText(this.part("result"), `${found} at ${timeOfDay(Date.now())}. Leased and delayed ones are not shown.`);
   }
 
   /** @returns {void} */
-  forgetLook() {
-    if (this.#looked) setText(this.part("result"), "");
-    this.#looked = false;
+  #forgetLook() {
+    setText(this.part("result"), "");
     this.part("messages").replaceChildren();
   }
 
@@ -166,7 +169,7 @@ export class QueueView extends Parts {
   async #purge() {
     const text = [`Every message that is waiting in it${this.#lastCount()} is discarded for good. Leased and delayed messages stay.`];
     if (!(await confirm({ title: `Purge ${this.name}?`, text, verb: "Purge" }))) return;
-    this.forgetLook();
+    this.#forgetLook();
     /** @type {{purged: number}} */
     const { purged } = await requestJSON({ method: "DELETE", path: ["queues", this.name, "messages"] });
     setText(this.part("result"), `Discarded ${plural(purged, "message")}.`);
@@ -187,8 +190,7 @@ export class QueueView extends Parts {
   async #moveBack(max) {
     const home = this.#home;
     if (home === undefined) return;
-    this.forgetLook();
-    this.#origin?.forgetLook();
+    this.#forgetLook();
     const moved = await moveFirst(this.name, home, max);
     setText(
       this.part("result"),

@@ -5,6 +5,7 @@ import { receive } from "./actions.js";
 import { request } from "./api.js";
 import { DeliveryCard } from "./delivery-card.js";
 import { find, Parts, setRows, setText, setVisible } from "./dom.js";
+import { withinLimit } from "./limits.js";
 import { onPress, onSubmit } from "./problems.js";
 import { confirm } from "./question.js";
 import { changed, isLeased, offers, onChange, openTransaction, store } from "./store.js";
@@ -36,6 +37,9 @@ function readSource() {
 function renderForm() {
   const topic = find("[value=topics]", HTMLOptionElement, kind);
   topic.hidden = topic.disabled = !offers("subscriptions");
+  // This changes the field only until the user has typed in it.
+  const allowed = withinLimit(lease.defaultValue, "max_lease");
+  if (lease.defaultValue !== allowed) lease.defaultValue = allowed;
   subscription.required = kind.value === "topics";
   find("#receive-subscription-field", HTMLElement).hidden = !subscription.required;
 }
@@ -56,9 +60,10 @@ function makeWatchRow(watched) {
  * @param {Watch} watched
  * @returns {string} why it brings nothing just now, if there is a reason
  */
-function pauseOf({ given, max }) {
-  if (!given || store.outage) return "Interrupted. It resumes by itself.";
-  return given.size >= max ? `${max} are unsettled. Settle one to get more.` : "";
+function pauseOf({ flowing, unsettled, max }) {
+  if (!flowing && unsettled.size > 0) return "Interrupted. It resumes once its deliveries are settled.";
+  if (!flowing || store.outage) return "Interrupted. It resumes by itself.";
+  return unsettled.size >= max ? `${max} are unsettled. Settle one to get more.` : "";
 }
 
 /** @returns {void} */

@@ -9,7 +9,7 @@ import { hasOutcome, isLeased, onChange, store } from "./store.js";
  * @typedef {object} Saved
  * @property {Held[]} deliveries
  * @property {Opened} [opened]
- * @property {{sent: boolean, order?: Held, opened?: Opened}} run
+ * @property {{sent: boolean, order?: Held, opened?: Opened, invoice?: Held}} run
  */
 
 // A proxy may serve several gateways under one origin.
@@ -32,7 +32,9 @@ function savedHeld(held) {
  */
 function savedOpened(opened) {
   const trust = opened.trust === "current" && !hasOutcome(opened) ? "stale" : opened.trust;
-  return { transaction: opened.transaction, missing: opened.missing.map(({ what, why }) => ({ what, why })), trust, asOf: 0 };
+  // The real reason can quote a body.
+  const missing = opened.missing.map(({ what }) => ({ what, why: "it was not confirmed before the page was reloaded." }));
+  return { transaction: opened.transaction, missing, trust, asOf: 0 };
 }
 
 /** @returns {void} */
@@ -41,7 +43,12 @@ function save() {
   const saved = {
     deliveries: [...store.deliveries.values()].map(savedHeld),
     opened: store.opened && savedOpened(store.opened),
-    run: { sent: run.sent, order: run.order && savedHeld(run.order), opened: run.opened && savedOpened(run.opened) },
+    run: {
+      sent: run.sent,
+      order: run.order && savedHeld(run.order),
+      opened: run.opened && savedOpened(run.opened),
+      invoice: run.invoice && savedHeld(run.invoice),
+    },
   };
   try {
     if (saving) sessionStorage.setItem(key, JSON.stringify(saved));
@@ -65,8 +72,9 @@ export function restoreWork() {
   if (!saved) return;
   store.deliveries = new Map(saved.deliveries.map((held) => [held.delivery.id, held]));
   store.opened = saved.opened;
-  const { sent, order, opened } = saved.run;
+  const { sent, order, opened, invoice } = saved.run;
   run.sent = sent;
+  run.invoice = invoice;
   run.order = order && (store.deliveries.get(order.delivery.id) ?? order);
   run.opened = opened?.transaction.id === store.opened?.transaction.id ? store.opened : opened;
 }

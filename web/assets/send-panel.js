@@ -5,6 +5,7 @@
 import { send } from "./actions.js";
 import { Failure } from "./api.js";
 import { find, setText, setVisible } from "./dom.js";
+import { pause } from "./pointer.js";
 import { onSubmit } from "./problems.js";
 import { offers, onChange, openTransaction } from "./store.js";
 
@@ -103,6 +104,8 @@ function render() {
   file.hidden = format() !== "file";
   text.hidden = !file.hidden;
   setText(sendNow, readDelay() ? "Send later" : "Send now");
+  // An Enter that was meant for the transaction would now send at once.
+  if (!sendStaged.hidden && !openTransaction()) pause(sendNow);
   setVisible(sendStaged, openTransaction() !== undefined, sendNow);
   // Enter presses the form's first submit button, which should be this one whenever it is there.
   sendStaged.type = sendStaged.hidden ? "button" : "submit";

@@ -30,9 +30,12 @@ import { holdStill } from "./pointer.js";
  * @typedef {OpenedFields & Standing} Opened a transaction that this page opened
  *
  * @typedef {object} Watch a stream that the user asked for, which is opened again when it breaks
- * @property {AbortController} stop
+ * @property {Source} source
+ * @property {string} lease
  * @property {number} max the most deliveries that it leaves unsettled
- * @property {Set<Held> | undefined} given the unsettled deliveries of the open stream; nothing between two streams
+ * @property {Set<Held>} unsettled
+ * @property {AbortController} stream ends its latest stream
+ * @property {boolean} flowing that stream is open
  */
 
 const mostDeliveries = 100;

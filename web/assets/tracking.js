@@ -155,8 +155,7 @@ async function followTransaction() {
 
 /** @returns {void} */
 export function startTracking() {
-  // Also in a hidden tab, since only the moment at which a lease ends tells an outage from a timeout.
-  keepAsking(followTransaction, true);
-  keepAsking(followDeliveries, true);
+  keepAsking(followTransaction);
+  keepAsking(followDeliveries);
   onChange(() => store.locked && distrustAll());
 }

@@ -20,7 +20,7 @@ const release = find("#transaction-release", HTMLInputElement);
 function committedMeaning({ pending, unsettled, operations }) {
   const reservations = [
     pending && `The outbox holds ${plural(pending, "send")} that the broker has yet to confirm.`,
-    operations.some(({ op, delay }) => op === "send" && delay) && "A delayed send waits in the outbox until it is due.",
+    operations.some(({ op, delay, cancelled }) => op === "send" && delay && !cancelled) && "A delayed send goes out only when it is due.",
     operations.some(({ cancelled }) => cancelled) && "A send has since been cancelled.",
     unsettled.length > 0 && `${unsettled.length} of its deliveries could not be settled, and may come again.`,
   ].filter(Boolean);

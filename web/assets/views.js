@@ -92,7 +92,7 @@ function describeOperation(operation) {
   return [
     op === "send" ? `to ${destinationOf(operation)}` : source ? `from ${source}` : delivery,
     requeue === false && "to its dead letters",
-    delay && `after ${delay}`,
+    delay && `after ${delay.replace(/(?<=[hm])(0[ms])+$/, "")}`,
     cancelled && "cancelled since",
     redirected_to && `redirected to ${redirected_to}`,
   ]

@@ -1,21 +1,18 @@
 // Receives from a stream for as long as the user watches it, also across an outage or a restart of the gateway.
+// It takes nothing while the tab is hidden.
 
-/** @import { Held, Source, Watch } from "./store.js" */
+/** @import { Source, Watch } from "./store.js" */
 import { Failure, parse, request } from "./api.js";
 import { isDue } from "./clock.js";
 import { readEvents } from "./events.js";
 import { rest } from "./polling.js";
 import { showProblem } from "./problems.js";
 import { changed, hold, isLeased, onChange, store } from "./store.js";
-import { refreshDelivery } from "./tracking.js";
 
 // A browser opens six HTTP/1.1 connections to a host, and acks, commits and the page's questions need the rest.
 const mostWatches = 2;
 const mostUnsettled = 10;
 const reopenInterval = 2000;
-
-/** @type {WeakMap<Held, Watch>} */
-const watchOf = new WeakMap();
 
 /**
  * Resolves once the stream is open.
@@ -30,29 +27,44 @@ export async function watch(source, lease) {
   }
   const max = Math.min(mostUnsettled, store.broker?.limits.max_receive ?? mostUnsettled);
   /** @type {Watch} */
-  const watched = { stop: new AbortController(), max, given: undefined };
-  const { signal } = watched.stop;
-  /** @param {boolean} background */
-  const open = (background) =>
-    request({ method: "GET", path: [...source.path, "stream"], query: { max: String(max), lease }, streaming: true, background, signal });
-  /** @type {Response | undefined} */
-  let first = await open(false);
+  const watched = { source, lease, max, unsettled: new Set(), stream: new AbortController(), flowing: false };
+  const response = await open(watched, false);
   stopWatching(source.name);
   store.watches.set(source.name, watched);
+  keepOpen(watched, response);
+}
 
-  const keepOpen = async () => {
-    for (; !signal.aborted; first = undefined) {
-      try {
-        if (first || !store.locked) await follow(first ?? (await open(true)), source, lease, watched);
-      } catch (error) {
-        if (!signal.aborted && !mayPass(error)) return giveUp(source, error instanceof Error ? error.message : String(error));
-      }
-      watched.given = undefined;
-      changed();
-      await rest(reopenInterval);
+/**
+ * @param {Watch} watched
+ * @param {boolean} background
+ * @returns {Promise<Response>}
+ */
+function open(watched, background) {
+  const { source, lease, max } = watched;
+  watched.stream = new AbortController();
+  const query = { max: String(max), lease };
+  return request({ method: "GET", path: [...source.path, "stream"], query, streaming: true, background, signal: watched.stream.signal });
+}
+
+/**
+ * @param {Watch} watched
+ * @param {Response | undefined} first the stream that is open already
+ * @returns {Promise<void>}
+ */
+async function keepOpen(watched, first) {
+  const { name } = watched.source;
+  for (; store.watches.get(name) === watched; first = undefined) {
+    try {
+      // A new stream knows nothing of an earlier one's leases, and would take as many again.
+      if (first || (watched.unsettled.size === 0 && !store.locked && !document.hidden))
+        await follow(watched, first ?? (await open(watched, true)));
+    } catch (error) {
+      if (!watched.stream.signal.aborted && !mayPass(error)) giveUp(name, error instanceof Error ? error.message : String(error));
     }
-  };
-  keepOpen();
+    watched.flowing = false;
+    changed();
+    await rest(reopenInterval);
+  }
 }
 
 /**
@@ -66,25 +78,17 @@ function mayPass(error) {
 }
 
 /**
- * @param {Response} response
- * @param {Source} source
- * @param {string} lease
  * @param {Watch} watched
+ * @param {Response} response
  * @returns {Promise<void>} when the gateway has closed the stream
  */
-async function follow({ body }, source, lease, watched) {
-  /** @type {Set<Held>} */
-  const given = new Set();
-  watched.given = given;
+async function follow(watched, { body }) {
+  watched.flowing = true;
   changed();
   for await (const { name, data } of body ? readEvents(body) : []) {
     if (name === "problem") throw Failure.of(parse(data));
     if (name !== "delivery") continue;
-    // A browser slows a hidden tab's timers to one a minute, in which short leases could use up many attempts.
-    for (const held of given) if (isLeased(held) && isDue(held.delivery.lease_expires_at)) refreshDelivery(held, true);
-    const held = hold(parse(data), source, lease);
-    watchOf.set(held, watched);
-    given.add(held);
+    watched.unsettled.add(hold(parse(data), watched.source, watched.lease));
     changed();
   }
 }
@@ -94,30 +98,35 @@ async function follow({ body }, source, lease, watched) {
  * @returns {void}
  */
 export function stopWatching(name) {
-  store.watches.get(name)?.stop.abort();
+  store.watches.get(name)?.stream.abort();
   if (store.watches.delete(name)) changed();
 }
 
 /**
- * @param {Source} source
+ * @param {string} name
  * @param {string} why
  * @returns {void}
  */
-function giveUp({ name }, why) {
+function giveUp(name, why) {
   stopWatching(name);
   showProblem(new Failure(`No longer watching ${name}`, why));
 }
 
-onChange(() => {
-  for (const held of store.deliveries.values()) {
-    const watched = watchOf.get(held);
-    if (!isLeased(held)) watched?.given?.delete(held);
-    // Each lease that runs out uses up an attempt, so a forgotten tab would in time dead-letter the queue's messages.
-    if (held.lapsed && watched?.stop.signal.aborted === false) {
-      giveUp(held.source, "A lease ended before its message was settled. That counts as an attempt, so watching on could dead-letter it.");
+/**
+ * Each lease that runs out uses up an attempt, so a watch that nobody attends would dead-letter the queue's messages.
+ * It goes by the page's own clock: by the time the gateway reported an expiry, the stream would have taken more.
+ * @returns {void}
+ */
+function stopUnattended() {
+  for (const [name, { unsettled, stream }] of store.watches) {
+    // A browser slows or freezes a hidden tab, while its streams go on.
+    if (document.hidden) stream.abort();
+    if ([...unsettled].some(({ delivery }) => isDue(delivery.lease_expires_at))) {
+      giveUp(name, "A lease is ending unsettled. That counts as an attempt, so watching on could dead-letter messages.");
     }
+    for (const held of unsettled) if (!isLeased(held)) unsettled.delete(held);
   }
-});
+}
 
-// A browser may keep a page that was left, and its streams would go on leasing messages that nobody sees.
-addEventListener("pagehide", () => [...store.watches.keys()].forEach(stopWatching));
+onChange(stopUnattended);
+document.addEventListener("visibilitychange", stopUnattended);
