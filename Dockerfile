@@ -7,9 +7,11 @@ COPY go.mod go.sum ./
 RUN ["go", "mod", "download"]
 COPY . .
 ARG VERSION=
+ARG COMMIT=
 # Through GOFLAGS because the exec form expands no variables. That form lets the builder be one with no shell.
-ENV CGO_ENABLED=0 GOFLAGS="'-ldflags=-s -w -X stompgate/internal/gateway.Version=${VERSION}'"
-RUN ["go", "build", "-trimpath", "-o", "/out/stompgate", "./cmd/gateway"]
+ENV CGO_ENABLED=0 GOFLAGS="'-ldflags=-s -w -X stompgate/internal/gateway.Version=${VERSION} -X stompgate/internal/gateway.Commit=${COMMIT}'"
+# It compiles as packaging/build does, so that the checks of the two share Go's cache.
+RUN ["go", "build", "-trimpath", "-gcflags=all=-dwarf=false", "-o", "/out/stompgate", "./cmd/gateway"]
 
 FROM scratch
 # For TLS brokers and OIDC issuers.

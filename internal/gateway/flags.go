@@ -133,7 +133,7 @@ func parseFlags(args []string, stdout, stderr io.Writer) (*flags, string, error)
 	answered := false
 	parser, err := kong.New(&f,
 		kong.Name("gateway"), kong.Description(description), kong.DefaultEnvars("STOMPGATE"),
-		kong.Vars{"version": "stompgate " + version()},
+		kong.Vars{"version": versionLine()},
 		kong.Writers(stdout, stderr), kong.Exit(func(int) { answered = true }),
 	)
 	if err != nil {

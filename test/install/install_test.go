@@ -1,5 +1,5 @@
-// Package install_test checks the ways in which the gateway is installed: go install, and the settings of compose.yaml
-// and of the Kubernetes manifest.
+// Package install_test checks the ways in which the gateway is installed: go install, the versions of builds and packages,
+// and the settings of compose.yaml and of the Kubernetes manifest.
 package install_test
 
 import (
@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,30 +38,34 @@ func run(t *testing.T, dir string, env []string, name string, args ...string) st
 	return string(out)
 }
 
-// installFromAClone builds what is committed, so it fails on a file that exists only in this working tree.
-func installFromAClone(t *testing.T) (binary, commit string) {
+// newClone has what is committed, so a build in it fails on a file that exists only in this working tree.
+func newClone(t *testing.T) (clone, commit string) {
 	git := need.Program(t, "git", "git")
 	if _, err := os.Stat(root + "/.git"); err != nil {
 		t.Skip("this is not a git checkout, so there is nothing to clone")
 	}
-	clone, bin := filepath.Join(t.TempDir(), "stompgate"), t.TempDir()
+	clone = filepath.Join(t.TempDir(), "stompgate")
 	run(t, root, nil, git, "clone", "--quiet", ".", clone)
-	commit = run(t, clone, nil, git, "rev-parse", "HEAD")[:12]
-	if tag := strings.TrimSpace(run(t, clone, nil, git, "tag", "--points-at", "HEAD", "--list", "v*")); tag != "" {
-		commit = strings.Fields(tag)[0]
-	}
+	return clone, run(t, clone, nil, git, "rev-parse", "HEAD")[:12]
+}
+
+func goInstall(t *testing.T, clone string, flags ...string) (binary string) {
+	bin := t.TempDir()
 	// Stamping the commit is Go's default, which a machine's GOFLAGS may have changed.
-	run(t, clone, []string{"GOBIN=" + bin}, "go", "install", "-buildvcs=auto", "./cmd/gateway")
-	if err := os.RemoveAll(clone); err != nil {
-		t.Fatal(err)
-	}
-	return filepath.Join(bin, "gateway"), commit
+	run(t, clone, []string{"GOBIN=" + bin}, "go", slices.Concat([]string{"install", "-buildvcs=auto"}, flags, []string{"./cmd/gateway"})...)
+	return filepath.Join(bin, "gateway")
 }
 
 func TestInstalledBinaryNeedsNoClone(t *testing.T) {
-	binary, commit := installFromAClone(t)
-	if version := run(t, "", nil, binary, "--version"); !strings.Contains(version, commit) {
-		t.Errorf("--version prints %q, which does not name %s", version, commit)
+	clone, commit := newClone(t)
+	binary := goInstall(t, clone)
+	if err := os.RemoveAll(clone); err != nil {
+		t.Fatal(err)
+	}
+	line := run(t, "", nil, binary, "--version")
+	version := regexp.MustCompile(`^stompgate (v\S+) \(commit ` + commit + `\)\n$`).FindStringSubmatch(line)
+	if version == nil {
+		t.Fatalf("--version prints %q, which does not name a version and %s", line, commit)
 	}
 
 	address := need.Address(t)
@@ -75,6 +80,9 @@ func TestInstalledBinaryNeedsNoClone(t *testing.T) {
 	client.WaitReady(t)
 
 	relay(t, client)
+	if want := `stompgate_build_info{version="` + version[1] + `"} 1`; !strings.Contains(string(client.Get(t, "/metrics").Body), want) {
+		t.Errorf("the metrics have no %s", want)
+	}
 	client.Get(t, "/openapi.yaml").Want(t, http.StatusOK)
 	served := map[string]string{}
 	crawl(t, client, "/", served)
