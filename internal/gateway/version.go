@@ -6,9 +6,11 @@ import (
 	"runtime/debug"
 )
 
-// Version and Commit are for a build that has no VCS information: -ldflags "-X stompgate/internal/gateway.Version=v1.2.3".
-// Go records none for go run, nor in a linked git worktree.
-var Version, Commit string
+// Version is for a build that has no VCS information: -ldflags "-X stompgate/internal/gateway.Version=v1.2.3".
+var Version string
+
+// Commit is set in the same way. Go records none for go run, nor in a linked git worktree.
+var Commit string
 
 // commitDigits is as many as Go puts in a pseudo-version.
 const commitDigits = 12
