@@ -49,9 +49,10 @@ func Start(tb testing.TB) *Issuer {
 	tb.Helper()
 	issuer := &Issuer{}
 	issuer.AddKey(tb)
-	server := httptest.NewServer(issuer)
+	server := httptest.NewUnstartedServer(issuer)
+	issuer.URL = "http://" + server.Listener.Addr().String() // before a handler can read it
+	server.Start()
 	tb.Cleanup(server.Close)
-	issuer.URL = server.URL
 	return issuer
 }
 
