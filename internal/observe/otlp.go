@@ -25,6 +25,7 @@ const (
 )
 
 // retries starts sooner than the library's default, so that several fit in an export's timeout, and one in a shutdown.
+// The library retries after a 429, 502, 503, 504 or lost connection.
 var retries = otlptracehttp.RetryConfig{
 	Enabled: true, InitialInterval: 500 * time.Millisecond, MaxInterval: 5 * time.Second, MaxElapsedTime: time.Minute,
 }

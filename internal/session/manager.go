@@ -1,8 +1,11 @@
 // Package session owns the state of every delivery. It leases out what the broker delivers, and lets an
-// opaque owner hold those leases until its commit.
+// opaque owner hold those leases until its commit. It never calls that owner, which learns of a lost lease at the commit.
+//
+// A session is one connection, or AMQP channel, for one caller and one source, and its leases live and die with it.
+// Requeue and expiry are local: the broker hears of neither. A source has one timer, and no message has a goroutine.
 //
 // Everything about one caller's use of one source is guarded by that source's lock. No lock is held while
-// the broker is waited for, and no goroutine holds the locks of two sources.
+// the broker or the ledger is waited for, and no goroutine holds the locks of two sources.
 package session
 
 import (

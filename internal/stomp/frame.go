@@ -1,4 +1,6 @@
 // Package stomp is a STOMP 1.1 and 1.2 codec and a pipelining client. It knows no broker by name.
+//
+// The dialects must name a transaction and ask for a receipt on any frame, which go-stomp (v3.1.5) cannot.
 package stomp
 
 import "errors"

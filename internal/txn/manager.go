@@ -1,5 +1,7 @@
 // Package txn is the transaction's state machine. Operations wait here, validated, until the commit, so an
-// open transaction holds nothing on the broker.
+// open transaction holds nothing on the broker, and nothing reaches a broker that it would answer by closing the
+// connection. Commit, abort and expiry compete under one lock for the step out of OPEN. After a failed commit the state
+// follows from its driver.Progress: OPEN if it was not sent, ABORTED if it was refused, and otherwise UNKNOWN.
 //
 // A method that fails because of a transaction's state returns that transaction beside its error. For a transaction
 // that a peer has, it fails with that Gateway.

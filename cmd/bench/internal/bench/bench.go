@@ -1,5 +1,13 @@
 // Package bench measures the gateway beside a native STOMP or AMQP client and RabbitMQ's management API,
-// on brokers that it starts itself. docs/performance.md gives the method.
+// on brokers that it starts itself. docs/performance.md has the results, and the outline of the method.
+//
+// The timed part of a round is a fixed number of operations, sized to take about Config.RoundLength. Afterwards every
+// message must be in the output once, and the input empty. A relay can end with less prefetched than it began with.
+//
+// The gateway's client sends one message to /v1/queues/{queue}/messages, and a batch as one transaction. A relay's
+// bodies travel both ways. The native client sets TCP_NODELAY and TCP_QUICKACK, and prefetches four batches, or at least
+// 32 messages. On RabbitMQ it sends a batch, waits for the confirms, and acks cumulatively; on ActiveMQ it writes one
+// transaction. The management API's client uses publish and get, each of which checks its login again.
 package bench
 
 import (
