@@ -51,7 +51,7 @@ var spareServer = regexp.MustCompile(`(?m)^ *server \w+ 10\.0\.0\..*\n`)
 // It leaves out the servers for which there is no gateway, and adds lines to the last section.
 func startBalancer(t *testing.T, haproxy string, gateways []*gatewaytest.Process, lines ...string) *gatewaytest.Client {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/operations.md")
+	page, err := os.ReadFile("../../docs/cluster.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,13 +64,13 @@ func startBalancer(t *testing.T, haproxy string, gateways []*gatewaytest.Process
 	}
 	for documented, actual := range addresses {
 		if !strings.Contains(config, documented) {
-			t.Fatalf("the haproxy block in docs/operations.md no longer has %s", documented)
+			t.Fatalf("the haproxy block in docs/cluster.md no longer has %s", documented)
 		}
 		config = strings.ReplaceAll(config, documented, strings.TrimPrefix(actual, "http://"))
 	}
 	config = spareServer.ReplaceAllString(config, "")
 	if strings.Contains(config, "10.0.0.") {
-		t.Fatalf("the haproxy block in docs/operations.md has an address that this test does not replace:\n%s", config)
+		t.Fatalf("the haproxy block in docs/cluster.md has an address that this test does not replace:\n%s", config)
 	}
 	for _, line := range lines {
 		config += "    " + line + "\n"

@@ -1,135 +1,125 @@
-// Package docs runs the curl recipes of the README and the guides as they are written.
 package docs
 
 import (
-	"os"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"stompgate/api"
-	"stompgate/internal/testkit/gatewaytest"
 	"stompgate/internal/testkit/realbroker"
 )
 
-func TestMain(m *testing.M) { gatewaytest.Main(m) }
-
-func TestREADME(t *testing.T) {
+func TestPages(t *testing.T) {
 	t.Parallel()
-	recipes := runPage(t, "../../README.md")
-	committed := func(r recipe) bool {
-		return slices.ContainsFunc(r.exchanges, func(e exchange) bool { return strings.Contains(e.answer, `"state":"COMMITTED"`) })
-	}
-	if !slices.ContainsFunc(recipes, committed) {
-		t.Error("no recipe commits a transaction")
+	var mu sync.Mutex
+	var requests []string
+	finished := 0
+	for name, given := range followed {
+		t.Run(strings.TrimPrefix(name, "docs/"), func(t *testing.T) {
+			t.Parallel()
+			r := newReader(t)
+			r.paste("what "+name+" takes as given", given)
+			made := r.follow(readPage(t, name))
+			mu.Lock()
+			defer mu.Unlock()
+			requests = append(requests, made...)
+			if finished++; finished == len(followed) {
+				wantEveryRoute(t, requests)
+			}
+		})
 	}
 }
 
-func TestAPIGuide(t *testing.T) {
-	t.Parallel()
-	requests := requestsOf(t, runPage(t, "../../docs/api.md"))
+func wantEveryRoute(t *testing.T, requests []string) {
 	spec, err := openapi3.NewLoader().LoadFromData(api.Spec)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for path, item := range spec.Paths.Map() {
-		// A subscription is read as a queue is, and one recipe shows that. Exchanges and the outbox have pages of their own.
-		if !strings.HasPrefix(path, "/v1/") || strings.Contains(path, "/subscriptions/{name}/") || strings.HasPrefix(path, "/v1/exchanges/") || strings.HasPrefix(path, "/v1/outbox") {
+		// A subscription is read as a queue is, and one example shows that.
+		if !strings.HasPrefix(path, "/v1/") || strings.Contains(path, "/subscriptions/{name}/") {
 			continue
 		}
 		for method := range item.Operations() {
 			route := regexp.MustCompile("^" + method + " " + regexp.MustCompile(`{\w+}`).ReplaceAllString(path, "[^/]+") + "$")
 			if !slices.ContainsFunc(requests, route.MatchString) {
-				t.Errorf("no recipe calls %s %s", method, path)
+				t.Errorf("no page of the manual calls %s %s", method, path)
 			}
 		}
 	}
 }
 
-func TestRabbitMQGuide(t *testing.T) {
+var guaranteeRow = regexp.MustCompile("(?m)^\\| `([a-z-]+)` \\| ([^|]+) \\| (?:`([^`]+)` )?\\|")
+
+func TestTheREADMEsFlagsGiveTheirGuarantees(t *testing.T) {
 	t.Parallel()
-	const path = "../../docs/rabbitmq.md"
-	page, err := os.ReadFile(path)
-	documented := regexp.MustCompile(`(?m)^gateway --broker amqp://\S+ (.+)$`).FindSubmatch(page)
-	if documented == nil {
-		t.Fatalf("the page does not say how to start the gateway (%v)", err)
+	rows := guaranteeRow.FindAllStringSubmatch(readFile(t, "README.md"), -1)
+	if len(rows) == 0 {
+		t.Fatal("the README has no table of guarantees")
 	}
-	broker := gatewaytest.SharedBroker(t, realbroker.RabbitMQ4, realbroker.Options{})
-	requests := requestsOf(t, runPage(t, path, append(strings.Fields(string(documented[1])), "--broker", broker.AMQPURL())...))
-	if !slices.Contains(requests, "POST /v1/exchanges/amq.direct/messages") {
-		t.Error("no recipe sends to an exchange")
+	for _, row := range rows {
+		want, broker, flags := row[1], row[2], row[3]
+		t.Run(broker, func(t *testing.T) {
+			t.Parallel()
+			r := newReader(t)
+			if strings.HasPrefix(broker, "Artemis") {
+				r.stompBroker = realbroker.Artemis
+			}
+			r.paste("the README's table", "stompgate "+flags)
+			var got struct{ Guarantee string }
+			if r.client().Get(t, "/v1/broker").Want(t, http.StatusOK).Decode(t, &got); got.Guarantee != want {
+				t.Errorf("%q gives %s, want %s", flags, got.Guarantee, want)
+			}
+		})
 	}
 }
 
-func TestLedgerGuide(t *testing.T) {
+// Here another service has declared the queue, and sends its order twice, as it would after losing a confirm.
+func TestTheREADMEsWorkerInvoicesAnotherSendersOrderOnce(t *testing.T) {
 	t.Parallel()
-	requests := requestsOf(t, runPage(t, "../../docs/ledger.md", "--ledger", gatewaytest.File.NewLedger(t)))
-	if !slices.Contains(requests, "GET /v1/outbox") {
-		t.Error("no recipe lists the outbox")
+	_, section, _ := strings.Cut(readFile(t, "README.md"), "\n## Run a worker on your RabbitMQ\n")
+	steps := parsePage("README.md", section).blocks
+	if len(steps) < 2 {
+		t.Fatal("the README does not say how to run a worker on RabbitMQ")
 	}
-}
-
-func requestsOf(t *testing.T, recipes []recipe) (requests []string) {
-	t.Helper()
-	for _, r := range recipes {
-		if r.shown == "" {
-			t.Errorf("the recipe at line %d shows no output to check", r.line)
-		}
-		for _, e := range r.exchanges {
-			requests = append(requests, e.request)
-		}
-	}
-	return requests
-}
-
-// runPage runs a page's recipes, and checks that each prints what the page shows and gets no problem that it does not show.
-func runPage(t *testing.T, path string, flags ...string) []recipe {
-	t.Helper()
-	page, err := os.ReadFile(path)
+	r := newReader(t)
+	connection, err := amqp.Dial(r.ownAddress("amqp://user:password@host"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	recipes := findRecipes(string(page))
-	if len(recipes) == 0 {
-		t.Fatal("the page has no recipe")
+	defer connection.Close()
+	channel, err := connection.Channel()
+	if err == nil {
+		_, err = channel.QueueDeclare("trial.orders", true, false, false, false, amqp.Table{"x-queue-type": "quorum"})
 	}
-	run(t, recipes, flags)
-	for _, r := range recipes {
-		if r.shown != "" && !matches(r.shown, r.printed) {
-			t.Errorf("the recipe at line %d printed\n%s\nbut the page shows\n%s", r.line, r.printed, r.shown)
-		}
-		for _, e := range r.exchanges {
-			if code := e.problemCode(); code != "" && !strings.Contains(r.shown, code) {
-				t.Errorf("in the recipe at line %d, %s answered %s", r.line, e.request, e.answer)
-			}
+	if err == nil {
+		err = channel.Confirm(false)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		order := amqp.Publishing{MessageId: "order-7", DeliveryMode: amqp.Persistent, Body: []byte(`{"order":7}`)}
+		confirm, err := channel.PublishWithDeferredConfirm("", "trial.orders", true, false, order)
+		if err != nil || !confirm.Wait() {
+			t.Fatalf("the broker did not take the order (%v)", err)
 		}
 	}
-	return recipes
-}
 
-// matches lets "..." in what is shown stand for any part of a line. Space around a line does not count.
-func matches(shown, printed string) bool {
-	trim := func(text string) string {
-		return regexp.MustCompile(`[ \t]*\n[ \t]*`).ReplaceAllString(strings.TrimSpace(text), "\n")
+	var printed string
+	for _, step := range steps {
+		printed, _ = r.paste("the README's worker", step.text)
 	}
-	pattern := strings.ReplaceAll(regexp.QuoteMeta(trim(shown)), `\.\.\.`, ".+")
-	return regexp.MustCompile("^" + pattern + "$").MatchString(trim(printed))
-}
-
-func TestOnlyWhatVariesMayDiffer(t *testing.T) {
-	const shown = "{\"id\":\"...\"}\nACK"
-	for printed, want := range map[string]bool{
-		"{\"id\":\"d_1\"}\n  ACK\n":   true,
-		"{\"id\":\"\"}\nACK":          false,
-		"{\"id\":\"d_1\"}\nNACK":      false,
-		"{\"id\":\"d\n1\"}\nACK":      false,
-		"{\"id\":\"d_1\"}\nACK\nmore": false,
-	} {
-		if matches(shown, printed) != want {
-			t.Errorf("%q: want %v", printed, want)
-		}
+	const want = `exactly-once
+		{"invoice":"INV-order-7","for":{"order":7}}
+		{"invoice":"INV-...","for":{"order":42}}`
+	if !matches(want, printed) {
+		t.Errorf("the last step printed\n%s\nwant\n%s", printed, want)
 	}
 }

@@ -23,7 +23,7 @@ const (
 	relayName    = "relay"
 )
 
-// worker relays inputs through a storm, and does on each answer what docs/guarantees.md tells a client to do.
+// worker relays inputs through a storm, and does on each answer what docs/transactions.md tells a client to do.
 type worker struct {
 	*storm
 	t       *testing.T

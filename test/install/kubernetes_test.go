@@ -51,10 +51,10 @@ type probe struct {
 	HTTPGet struct{ Path, Port string } `yaml:"httpGet"`
 }
 
-// readManifest returns the pod of the manifest in docs/operations.md, once it has seen that the Service and the probes lead to it.
+// readManifest returns the pod of the manifest in docs/cluster.md, once it has seen that the Service and the probes lead to it.
 func readManifest(t *testing.T) pod {
 	t.Helper()
-	page, err := os.ReadFile(root + "/docs/operations.md")
+	page, err := os.ReadFile(root + "/docs/cluster.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,7 +79,7 @@ func readManifest(t *testing.T) pod {
 	documents := yaml.NewDecoder(strings.NewReader(block))
 	for _, into := range []any{&deployment, &service} {
 		if err := documents.Decode(into); err != nil {
-			t.Fatalf("the yaml block of docs/operations.md is not a Deployment and a Service: %v", err)
+			t.Fatalf("the yaml block of docs/cluster.md is not a Deployment and a Service: %v", err)
 		}
 	}
 	template := deployment.Spec.Template

@@ -14,7 +14,7 @@ import (
 
 func eventSourceRecipe(t *testing.T) string {
 	t.Helper()
-	guide, err := os.ReadFile("../../docs/api.md")
+	guide, err := os.ReadFile("../../docs/receiving.md")
 	recipe := regexp.MustCompile("(?s)```js\n(.*?EventSource.*?)```").FindSubmatch(guide)
 	if recipe == nil {
 		t.Fatalf("the guide has no recipe for EventSource (%v)", err)
