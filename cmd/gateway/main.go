@@ -1,4 +1,4 @@
-// Command gateway serves stompgate's HTTP API in front of a STOMP broker.
+// Command gateway serves stompgate's HTTP API in front of a message broker.
 package main
 
 import (

@@ -132,7 +132,7 @@ func parseFlags(args []string, stdout, stderr io.Writer) (*flags, string, error)
 	var f flags
 	answered := false
 	parser, err := kong.New(&f,
-		kong.Name("gateway"), kong.Description(description), kong.DefaultEnvars("STOMPGATE"),
+		kong.Name("stompgate"), kong.Description(description), kong.DefaultEnvars("STOMPGATE"),
 		kong.Vars{"version": versionLine()},
 		kong.Writers(stdout, stderr), kong.Exit(func(int) { answered = true }),
 	)
