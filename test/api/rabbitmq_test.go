@@ -24,12 +24,12 @@ func (on target) deleteQueue(t *testing.T, q source) {
 	}
 }
 
-func (g *gate) awaitConsumer(q source) {
+func (g *gate) awaitConsumers(q source, want int) {
 	g.t.Helper()
-	gatewaytest.Eventually(g.t, "the queue has a consumer", func() bool {
+	gatewaytest.Eventually(g.t, "the queue has its consumers", func() bool {
 		var state struct{ Consumers int }
 		g.get(string(q)).Want(g.t, http.StatusOK).Decode(g.t, &state)
-		return state.Consumers > 0
+		return state.Consumers >= want
 	})
 }
 
@@ -72,7 +72,12 @@ func TestQueueDeletedUnderAReceiver(t *testing.T) {
 		if on.amqp() {
 			// The broker tells only a consumer, and the gateway keeps one only while a receiver waits.
 			poll := g.postLater(in.path("receive?wait=60s"), nil)
-			g.awaitConsumer(in)
+			// A quorum queue counts the lease as a consumer too. To delete it while the real one starts crashes the connection.
+			consumers := 1
+			if on.queueType == "quorum" {
+				consumers = 2
+			}
+			g.awaitConsumers(in, consumers)
 			on.deleteQueue(t, in)
 			poll().Problem(t, http.StatusGone, "source_deleted")
 		} else {
