@@ -1,8 +1,9 @@
-// A small plot of how many messages were ready in a queue, over the last two minutes.
+// A small plot of how many messages were ready in a queue, over the last two minutes at most.
 
 import { setText } from "./dom.js";
 
-const span = 120_000;
+const shortestSpan = 20_000;
+const longestSpan = 120_000;
 // Samples further apart than this are not joined: nothing is known of the time between them.
 const longestGap = 6000;
 
@@ -27,13 +28,15 @@ export class DepthPlot {
    */
   add(depth) {
     const time = Date.now();
-    this.#samples = [...this.#samples.filter((sample) => sample.time > time - span), { time, depth }];
+    this.#samples = [...this.#samples.filter((sample) => sample.time > time - longestSpan), { time, depth }];
   }
 
   /** @returns {void} */
   render() {
-    const start = Date.now() - span;
-    const samples = this.#samples.filter(({ time }) => time > start);
+    const now = Date.now();
+    const samples = this.#samples.filter(({ time }) => time > now - longestSpan);
+    const span = Math.max(shortestSpan, now - (samples[0]?.time ?? now));
+    const start = now - span;
     const peak = Math.max(0, ...samples.map(({ depth }) => depth));
     const steps = samples.map(({ time, depth }, i) => {
       const joined = time - (samples[i - 1]?.time ?? 0) <= longestGap;
@@ -42,6 +45,6 @@ export class DepthPlot {
       return joined ? `L${point}` : `M${point}h0`;
     });
     this.#path.setAttribute("d", steps.join(""));
-    setText(this.#scale, `Ready in the last 2 minutes: at most ${peak.toLocaleString("en")}`);
+    setText(this.#scale, `Ready in the last ${Math.round(span / 1000)} s: at most ${peak.toLocaleString("en")}`);
   }
 }

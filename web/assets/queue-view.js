@@ -20,6 +20,8 @@ const refusedInterval = 30_000;
 export class QueueView extends Parts {
   /** @type {QueueState | Failure | undefined} */
   #counts;
+  /** While RabbitMQ shows messages it does not count them as ready, so a count that overlaps a look is too low. */
+  #lookEndedAt = 0;
   #plot;
   #origin;
 
@@ -44,9 +46,11 @@ export class QueueView extends Parts {
   /** @returns {Promise<number>} the milliseconds until it is worth counting again */
   async count() {
     if (!offers("queues")) return countInterval;
+    const askedAt = performance.now();
     try {
       /** @type {QueueState} */
       const counts = await requestJSON({ method: "GET", path: ["queues", this.name], background: true });
+      if (askedAt < this.#lookEndedAt) return countInterval;
       this.#counts = counts;
       if (counts.ready !== undefined) this.#plot.add(counts.ready);
       return countInterval;
@@ -143,8 +147,11 @@ export class QueueView extends Parts {
    * @returns {Promise<void>}
    */
   async #look() {
+    this.#lookEndedAt = Number.POSITIVE_INFINITY;
     /** @type {{messages: Message[]}} */
-    const { messages } = await requestJSON({ method: "GET", path: ["queues", this.name, "messages"] });
+    const { messages } = await requestJSON({ method: "GET", path: ["queues", this.name, "messages"] }).finally(() => {
+      this.#lookEndedAt = performance.now();
+    });
     const list = this.part("messages");
     const replacing = list.hasChildNodes();
     list.replaceChildren(...messages.map((message, place) => this.#rowOf(message, place)));
