@@ -39,6 +39,10 @@ contents:
   - src: ${STAGED}/api/openapi.yaml
     dst: /usr/share/doc/stompgate/api/openapi.yaml
     expand: true
+  - src: ${STAGED}/examples/worker.sh
+    dst: /usr/share/doc/stompgate/examples/worker.sh
+    expand: true
+    file_info: {mode: 0755}
 
 scripts:
   postinstall: postinst
