@@ -72,15 +72,15 @@ def invoice: "{\"invoice\":\("INV-" + .message_id | tojson),\"for\":\(.body)}";
 .deliveries[] |
 if is_order then
 	["invoiced", {op: "ack", delivery: .id},
-		{op: "send", queue: $invoices, content_type: "application/json", body: invoice,
+		{op: "send", queue: $invoices, content_type: "application/json", body: (invoice | if type == "string" then . else tojson end),
 			correlation_id: (.message_id | if utf8bytelength <= 255 then . else null end)}]
 else
-	["rejected", {op: "nack", delivery: .id, requeue: false, reason: "the order is not a JSON object"}]
+	["rejected", {op: "nack", delivery: .id, requeue: false, reason: "is_order did not accept it"}]
 end |
 "\(.[1].delivery) \(.[0]) \({id: ("order-" + .[1].delivery), commit: true, operations: .[1:]} | tojson)"'
 
 receive="/v1/queues/$(jq -rn --arg name "$orders" '$name | @uri')/receive?max=10&wait=$wait"
-invoiced=0 rejected=0
+invoiced=0 rejected=0 guarantee=''
 while ! $stopping; do
 	post "$receive" ''
 	[ "$status" = 200 ] || die "cannot receive from $orders: $(explain)"
@@ -91,7 +91,11 @@ while ! $stopping; do
 	while read -r delivery fate request; do
 		post /v1/transactions "$request"
 		case $status,$fate in
-		200,invoiced) invoiced=$((invoiced + 1)) ;;
+		200,invoiced)
+			invoiced=$((invoiced + 1))
+			before=$guarantee guarantee=$(jq -r .guarantee "$scratch/answer")
+			[ "$guarantee" = "$before" ] || say "committing $guarantee"
+			;;
 		200,rejected) rejected=$((rejected + 1)) ;;
 		410,*) say "the lease was lost; unless it was finished, the order will be offered again: $(explain)" ;;
 		# Never send the invoice again here: it may be out. If the ack did not take effect, the order comes back.

@@ -114,12 +114,15 @@ func TestTheREADMEsWorkerInvoicesAnotherSendersOrderOnce(t *testing.T) {
 
 	var printed string
 	for _, step := range steps {
-		printed, _ = r.paste("the README's worker", step.text)
+		out, _ := r.paste("the README's worker", step.text)
+		printed += out
 	}
-	const want = `exactly-once
+	const want = `{"message_id":"..."}
+		worker: committing exactly-once
+		invoiced 2, rejected 0
 		{"invoice":"INV-order-7","for":{"order":7}}
 		{"invoice":"INV-...","for":{"order":42}}`
 	if !matches(want, printed) {
-		t.Errorf("the last step printed\n%s\nwant\n%s", printed, want)
+		t.Errorf("the steps printed\n%s\nwant\n%s", printed, want)
 	}
 }

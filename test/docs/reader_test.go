@@ -150,14 +150,13 @@ func (r *reader) paste(where, script string) (printed string, exchanges []exchan
 	script = address.ReplaceAllStringFunc(script, r.ownAddress)
 	ctx, cancel := context.WithTimeout(r.t.Context(), 2*gatewaytest.Patience)
 	defer cancel()
-	var stderr bytes.Buffer
 	shell := exec.CommandContext(ctx, r.bash, "-eu", "-c", prologue+script+epilogue, where, r.front.URL, r.gateway, gatewaytest.Binary(r.t))
-	shell.Dir, shell.Stderr, shell.WaitDelay = r.dir, &stderr, time.Second
+	shell.Dir, shell.WaitDelay = r.dir, time.Second
 	// There is no .curlrc, and a host that the pattern of an address misses leads only to the test's own server.
 	shell.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir, "all_proxy=" + r.front.URL, "no_proxy=127.0.0.1"}
-	stdout, err := shell.Output()
+	output, err := shell.CombinedOutput() // as a terminal shows it
 	if err != nil {
-		r.t.Fatalf("%s stopped: %v\n%s\n%s", where, err, stdout, &stderr)
+		r.t.Fatalf("%s stopped: %v\n%s", where, err, output)
 	}
 	r.mu.Lock()
 	exchanges, r.exchanges = r.exchanges, nil
@@ -174,7 +173,7 @@ func (r *reader) paste(where, script string) (printed string, exchanges []exchan
 			r.t.Fatalf("%s: %v", where, err)
 		}
 	}
-	return string(stdout), exchanges
+	return string(output), exchanges
 }
 
 // start runs the real binary in the reader's folder, and waits until it is ready.

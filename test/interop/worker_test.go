@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -156,7 +157,7 @@ func TestWorkerWaitsForOrdersUntilItIsStopped(t *testing.T) {
 		take(t, gateway, "invoices", 1)
 	}
 	process.Signal(syscall.SIGTERM)
-	if err := process.Wait(); err != nil || output.String() != "invoiced 2, rejected 0\n" {
+	if err := process.Wait(); err != nil || output.String() != "worker: committing atomic\ninvoiced 2, rejected 0\n" {
 		t.Errorf("the worker ended with %v, and printed %q", err, output)
 	}
 }
@@ -172,4 +173,24 @@ func TestWorkerStopsAtItsOwnMistake(t *testing.T) {
 		}
 	}
 	take(t, gateway, "orders.dlq", 0)
+}
+
+func TestACopyOfTheWorkerCanBuildItsOutputAsAnObject(t *testing.T) {
+	t.Parallel()
+	gateway := gatewaytest.Start(t)
+	placeOrders(t, gateway, 1)
+	cmd := worker(t, gateway.URL)
+	script, err := os.ReadFile(cmd.Path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	changed := regexp.MustCompile(`(?m)^def invoice: .*$`).ReplaceAllString(string(script), "def invoice: {ship: (.body | fromjson).order};")
+	copied := command(t, "sh", "-c", changed, "worker.sh", "--drain")
+	copied.Env = cmd.Env
+	if out, err := copied.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	if got := take(t, gateway, "invoices", 1)[0].Text(); got != `{"ship":0}` {
+		t.Errorf("the output is %s", got)
+	}
 }
