@@ -112,17 +112,17 @@ func TestTheREADMEsWorkerInvoicesAnotherSendersOrderOnce(t *testing.T) {
 		}
 	}
 
-	var printed string
+	var output strings.Builder
 	for _, step := range steps {
 		out, _ := r.paste("the README's worker", step.text)
-		printed += out
+		output.WriteString(out)
 	}
 	const want = `{"message_id":"..."}
 		worker: committing exactly-once
 		invoiced 2, rejected 0
 		{"invoice":"INV-order-7","for":{"order":7}}
 		{"invoice":"INV-...","for":{"order":42}}`
-	if !matches(want, printed) {
+	if printed := output.String(); !matches(want, printed) {
 		t.Errorf("the steps printed\n%s\nwant\n%s", printed, want)
 	}
 }
