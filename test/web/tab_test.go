@@ -83,6 +83,7 @@ func (p *tab) idle() {
 type point struct{ X, Y float64 }
 
 // pointAt moves the mouse onto selector, once that takes presses. The page keeps it there.
+// The move is scripted, because Chromium holds a real one back for its next frame, and can then fail to answer at all.
 func (p *tab) pointAt(selector string) (at point) {
 	p.t.Helper()
 	p.idle()
@@ -90,9 +91,11 @@ func (p *tab) pointAt(selector string) (at point) {
 		at = eval[point](p, `((e) => {
 			e?.scrollIntoView({block: "center"});
 			const box = e?.getBoundingClientRect();
-			return box ? {X: Math.round(box.x + box.width / 2), Y: Math.round(box.y + box.height / 2)} : {};
+			if (!box) return {};
+			const [X, Y] = [Math.round(box.x + box.width / 2), Math.round(box.y + box.height / 2)];
+			dispatchEvent(new PointerEvent("pointermove", {pointerType: "mouse", clientX: X, clientY: Y}));
+			return {X, Y};
 		})(document.querySelector(%s))`, selector)
-		p.do(chromedp.MouseEvent(chromedp.MouseMoved, at.X, at.Y))
 		return p.isAt(at, ":is("+selector+"):not([aria-disabled])")
 	})
 	return at
