@@ -39,10 +39,10 @@ func TestNothingMovesUnderThePointer(t *testing.T) {
 		gateway.Delete(t, "/v1/transactions/"+id).Want(t, http.StatusOK)
 		p.see("#transaction", "ABORTED")
 		stillThere("the transaction ended")
-		// This stands for whatever else grows above it, as the guide's text does in a narrow window.
+		// This stands for whatever else grows above it in plain sight, where the browser's own scroll anchoring does not help.
 		eval[bool](p, `import("./assets/pointer.js").then(({holdStill}) =>
-			(holdStill(() => (document.querySelector("#guide").style.marginTop = "150px")), true))`)
-		stillThere("the guide grew")
+			(holdStill(() => (document.querySelector("#watches").style.paddingBottom = "150px")), true))`)
+		stillThere("the list of watches grew")
 
 		p.do(chromedp.MouseClickXY(at.X, at.Y))
 		p.see(read, "state ACK")
