@@ -192,12 +192,9 @@ func testGroupsIntoASmallQueue(t *testing.T, s setup) {
 				}
 				running.Go(func() { r.mustCommit(t, w) })
 			}
-			gatewaytest.Eventually(t, "every output is drained", func() bool {
-				if err := r.target.Drain(100*time.Millisecond, r.found.add); err != nil {
-					t.Error(err)
-				}
-				return len(r.found.outputs) == tc.clients || t.Failed()
-			})
+			if err := r.target.DrainDuring(running.Wait, 100*time.Millisecond, r.found.add); err != nil {
+				t.Error(err)
+			}
 			running.Wait()
 			r.audit(t)
 		})

@@ -148,6 +148,16 @@ func (q Queue) Drain(quiet time.Duration, each func(body []byte)) error {
 
 // DrainLabelled is Drain, with the value of one header as each label.
 func (q Queue) DrainLabelled(quiet time.Duration, header string, each func(Parcel)) error {
+	return q.drain(func() {}, quiet, header, each)
+}
+
+// DrainDuring is Drain for a queue that others send to until wait returns. A drain that ended sooner could destroy
+// a message: the broker takes it as acked when it sends it, even to a connection that is closing.
+func (q Queue) DrainDuring(wait func(), quiet time.Duration, each func(body []byte)) error {
+	return q.drain(wait, quiet, LabelHeader, func(p Parcel) { each(p.Body) })
+}
+
+func (q Queue) drain(waitForSenders func(), quiet time.Duration, header string, each func(Parcel)) error {
 	c, err := q.dial(header)
 	if err != nil {
 		return err
@@ -163,7 +173,10 @@ func (q Queue) DrainLabelled(quiet time.Duration, header string, each func(Parce
 	markerSent := make(chan error, 1)
 	var sending sync.WaitGroup
 	defer sending.Wait()
-	sending.Go(func() { markerSent <- q.sendMarker(marker) })
+	sending.Go(func() {
+		waitForSenders()
+		markerSent <- q.sendMarker(marker)
+	})
 	for limit, markerSeen := patience, false; ; {
 		n, err := c.Await(1, limit)
 		switch {
