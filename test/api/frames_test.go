@@ -37,6 +37,27 @@ func (on target) commitOf(body string) linkproxy.Match {
 	}
 }
 
+// confirmationOf matches the broker's frame that tells the gateway that body is published: the last of the receipts that
+// its SEND and COMMIT asked for, or over AMQP the confirm. Until it writes that frame, a broker whose link breaks may
+// drop the message, though it has read all of it.
+func (on target) confirmationOf(body string) linkproxy.Match {
+	send, commit := sendOf(body), on.commitOf(body)
+	link, due := 0, map[string]bool{}
+	return func(f linkproxy.Frame) bool {
+		sends, commits := send(f), commit(f)
+		if receipt := f.Headers["receipt"]; receipt != "" && (sends || commits) {
+			due[receipt] = true
+		}
+		if commits {
+			link = f.Link
+		}
+		if f.Command == "RECEIPT" {
+			delete(due, f.Headers["receipt-id"])
+		}
+		return f.Link == link && !f.FromClient && (f.Command == "basic.ack" || f.Command == "RECEIPT" && len(due) == 0)
+	}
+}
+
 // preparationOf matches a frame of body's commit that publishes nothing yet: its SEND, or over AMQP the declaration of
 // the new queue that it goes to.
 func (on target) preparationOf(body string, to source) linkproxy.Match {

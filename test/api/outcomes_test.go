@@ -313,7 +313,7 @@ func TestLinkCutAfterCommitIsUnknown(t *testing.T) {
 		g, proxy := on.startProxied(t)
 		r := g.openRelay()
 		on.create(g, r.out)
-		proxy.At(on.commitOf("N"), linkproxy.CutAfter)
+		proxy.At(on.confirmationOf("N"), linkproxy.CutBefore)
 		if on.ledger() {
 			g.wantFinished(r)
 			return

@@ -17,6 +17,7 @@ const (
 	// CutBefore drops the frame and closes the link.
 	CutBefore Action = iota
 	// CutAfter delivers the frame, lets no answer through, and closes the link.
+	// The broker may or may not act on it. A test that needs it to must cut before the answer instead.
 	CutAfter
 	// SilenceBefore drops the frame and all that follows in both directions, heart-beats included.
 	// The link stays open until one end gives up.
