@@ -2,6 +2,9 @@
 
 const { SwaggerUIBundle } = /** @type {{SwaggerUIBundle: (options: object) => void}} */ (/** @type {unknown} */ (window));
 
+// Where the gateway's paths begin, which a proxy may have put under a prefix.
+const mount = new URL(".", location.href).href.slice(0, -1);
+
 /**
  * @typedef {{keySeq(): Iterable<string>}} HeaderMap
  * @typedef {{get(key: "headers"): HeaderMap | undefined, setIn(path: string[], value: string): ShownRequest}} ShownRequest
@@ -42,7 +45,7 @@ function explainStreams(Original, system) {
     if (!operation.getIn(["op", "responses"])?.some((response) => response.hasIn?.(["content", "text/event-stream"]))) {
       return system.React.createElement(Original, props);
     }
-    const url = new URL(".", location.href).href + operation.get("path").slice(1);
+    const url = mount + operation.get("path");
     const note =
       "**A stream cannot be tried here**, since this page shows an answer only once it has ended. " +
       `Press Watch on [the demo page](./), or fill in the braces and run \`curl -N '${url}'\`.`;
@@ -66,11 +69,13 @@ class ExactBody extends Blob {
 }
 
 /**
- * Swagger UI would keep only a decoded body, which has lost any byte that is not UTF-8.
- * @param {{loadSpec?: boolean, userFetch?: typeof fetch, responseInterceptor?: (response: object) => object}} request
+ * Swagger UI would call the host's root, and keep only a decoded body, which has lost any byte that is not UTF-8.
+ * @param {{url: string, loadSpec?: boolean, userFetch?: typeof fetch, responseInterceptor?: (response: object) => object}} request
  */
-function keepBytes(request) {
+function adjustRequest(request) {
   if (request.loadSpec) return request;
+  const { pathname, search } = new URL(request.url, location.href);
+  request.url = mount + pathname + search;
   /** @type {ExactBody | undefined} */
   let body;
   request.userFetch = async (url, options) => {
@@ -124,7 +129,7 @@ function showBodyAsItCame(_Original, system) {
 
 SwaggerUIBundle({
   plugins: [() => ({ wrapComponents: { curl: hideCredentials, operation: explainStreams, responseBody: showBodyAsItCame } })],
-  requestInterceptor: keepBytes,
+  requestInterceptor: adjustRequest,
   url: "openapi.yaml",
   dom_id: "#reference",
   // The default sends the specification's address to a public validator.
