@@ -39,6 +39,11 @@ export class Failure extends Error {
     this.problem = problem;
   }
 
+  /** The cause in brief, for a note beside what could not be shown. */
+  get reason() {
+    return this.problem?.detail ?? `${this.title}.`;
+  }
+
   /**
    * @param {Problem} problem
    * @returns {Failure}

@@ -102,7 +102,7 @@ async function list() {
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     page = undefined;
-    note = `It cannot be listed: ${error.problem?.detail ?? `${error.title}.`}`;
+    note = `It cannot be listed: ${error.reason}`;
   }
   changed();
   return interval;

@@ -84,7 +84,7 @@ export class QueueView extends Parts {
   #describeCounts() {
     if (this.#missing) return this.#origin ? "None. The first dead letter creates this queue." : "This queue does not exist.";
     if (!(this.#counts instanceof Failure)) return "";
-    return `It cannot be counted: ${this.#counts.problem?.detail ?? `${this.#counts.title}.`}`;
+    return `It cannot be counted: ${this.#counts.reason}`;
   }
 
   /** @returns {void} */
