@@ -40,6 +40,16 @@ func (p *tab) signIn(secret string) {
 	p.click("#credentials-submit")
 }
 
+// cancelSignIn waits until the page has heard of it. Chromium holds a dialog's close event back for its next frame,
+// and a request that is refused before then is cancelled with the first.
+func (p *tab) cancelSignIn() {
+	p.t.Helper()
+	eval[bool](p, `(window.cancelled = new Promise((resolve) =>
+		document.querySelector("#credentials").addEventListener("close", () => resolve(true))), true)`)
+	p.click("#credentials-cancel")
+	eval[bool](p, `window.cancelled`)
+}
+
 // wantHidden fails if secret is in the page's text, a field, its address or its storage.
 func (p *tab) wantHidden(secret string) {
 	p.t.Helper()
@@ -57,7 +67,7 @@ func TestSigningInWithAToken(t *testing.T) {
 		p.expectRefusal(http.StatusUnauthorized)
 		p.expectRefusal(http.StatusForbidden)
 		p.see("#credentials", "Token")
-		p.click("#credentials-cancel")
+		p.cancelSignIn()
 		p.see("#broker", "Not signed in")
 
 		// The request that was refused goes through once there is a good key.

@@ -61,7 +61,7 @@ func TestWorkOutlastsAReloadThatNeedsASignIn(t *testing.T) {
 	p.begin()
 
 	p.do(chromedp.Reload())
-	p.click("#credentials-cancel")
+	p.cancelSignIn()
 	p.see("#transaction", "not confirmed")
 	p.see(newest, "not confirmed")
 	// Its body is not on the page, so nobody can ack it unread.
