@@ -30,6 +30,10 @@ func documentedWorkerInvoices(t *testing.T, built worker) {
 	if len(invoices) != 1 || !strings.Contains(invoices[0].Text(), "42") {
 		t.Errorf("invoices holds %+v, want one for order 42", invoices)
 	}
+	// The broker hands the invoice out before its commit has ended in the gateway.
+	gatewaytest.Eventually(t, "the order's send, the worker's commit and the invoice's ack have ended", func() bool {
+		return gateway.Metric(t, `stompgate_commits_total{guarantee="atomic",outcome="COMMITTED"}`) >= 3
+	})
 	if leases := gateway.Metric(t, "stompgate_leases"); leases != 0 {
 		t.Errorf("%d messages are still leased, though the order's ack belongs to the invoice's commit", leases)
 	}
