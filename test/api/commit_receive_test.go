@@ -146,12 +146,12 @@ func TestHangingUpEndsACommitsReceiveButNotTheCommit(t *testing.T) {
 	where(t, singleOrCluster, func(t *testing.T, on target) {
 		g := on.start(t, "--max-wait", "10m")
 		// In a cluster one of three commits lands on the gateway of its delivery, and the others are forwarded.
-		for range on.gateways {
-			in, d := g.leased("first")
+		for _, each := range g.running.Gateways {
+			in, d := g.through(g.running.Gateways[0]).leased("first")
 			hangUp, ended := make(chan struct{}), make(chan struct{})
 			go func() {
 				defer close(ended)
-				g.postAndHangUp("/v1/transactions", withField(commitOf(ackOp(d)), "receive", nextFrom(in, "wait", "10m", "lease", "10m")), hangUp)
+				g.through(each).postAndHangUp("/v1/transactions", withField(commitOf(ackOp(d)), "receive", nextFrom(in, "wait", "10m", "lease", "10m")), hangUp)
 			}()
 			g.awaitWaiting(1)
 			g.wantState(d, "ACK", true)

@@ -53,6 +53,20 @@ func (g *gate) pinned() *gate {
 	return g
 }
 
+// through sends its requests to one of the gateways, and leaves g as it is.
+func (g *gate) through(one *gatewaytest.Gateway) *gate {
+	return &gate{t: g.t, client: one.Client}
+}
+
+// total sums a metric over the gateways, each of which reports only its own.
+func (g *gate) total(series string) (sum int) {
+	g.t.Helper()
+	for _, each := range g.running.Gateways {
+		sum += each.Metric(g.t, series)
+	}
+	return sum
+}
+
 func (g *gate) waitReady() {
 	g.t.Helper()
 	for _, each := range g.running.Gateways {

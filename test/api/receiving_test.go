@@ -66,11 +66,11 @@ func TestEachWaitingPollGetsOneMessage(t *testing.T) {
 	})
 }
 
-// awaitWaiting waits until exactly n receivers are waiting in the gateway.
+// awaitWaiting waits until exactly n receivers are waiting, in all the gateways together.
 func (g *gate) awaitWaiting(n int) {
 	g.t.Helper()
 	gatewaytest.Eventually(g.t, fmt.Sprint(n, " receivers are waiting"), func() bool {
-		return g.client.PoolUsed(g.t, "waiting_receivers") == n
+		return g.total(`stompgate_pool_used{pool="waiting_receivers"}`) == n
 	})
 }
 
