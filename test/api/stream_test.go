@@ -87,6 +87,10 @@ func TestStalledStreamHoldsOnlyMaxAndLosesNothing(t *testing.T) {
 		wantSameSet(t, "all the messages", bodies(slices.Concat(held, others)), sent)
 
 		stream.Close()
+		// Until the gateway has seen the hang-up, an ack makes room for the stream to lease another.
+		gatewaytest.Eventually(t, "the stream has ended", func() bool {
+			return g.total("stompgate_http_requests_in_flight") == on.gateways // each counts the request for its metrics
+		})
 		g.ack(held[0])
 		for _, d := range held[1:] {
 			g.wantState(d, "RECEIVED", false)
