@@ -94,6 +94,10 @@ func TestWithNoFlagsItSaysHowToBegin(t *testing.T) {
 	t.Parallel()
 	running := gatewaytest.Start(t)
 	running.Post(t, newQueue().path("messages"), "M").Want(t, http.StatusOK)
+	// It serves while it is still printing, so only its end shows that the output is whole.
+	if err := running.Stop(); err != nil {
+		t.Fatal(err)
+	}
 	for _, hint := range []string{"curl", running.URL + "/v1/", "memory"} {
 		wantMention(t, running.Stdout.String(), hint)
 	}
