@@ -37,9 +37,8 @@ func TestAFullDiskRefusesCommitsAndLosesNone(t *testing.T) {
 		}
 	}
 	send(kept).Problem(t, http.StatusServiceUnavailable, "ledger_unavailable")
-	if log := g.Stderr.String(); !strings.Contains(log, "file too large") {
-		t.Errorf("the log does not name the cause:\n%s", log)
-	}
+	// The log comes through a pipe, so it can be behind the answer.
+	gatewaytest.Eventually(t, "the log names the cause", func() bool { return strings.Contains(g.Stderr.String(), "file too large") })
 
 	limitFiles(unix.RLIM_INFINITY)
 	gatewaytest.Eventually(t, "the refused send is taken", func() bool { return send(kept).Status == http.StatusOK })
