@@ -60,6 +60,7 @@ func TestASubscriptionPassesOnWhenItsGatewayDies(t *testing.T) {
 		_, err := stream.Next()
 		return err != nil
 	})
+	front.awaitPeers(0) // after a late check-in of its own, that takes longer than a commit waits
 	front.commit(tx).Problem(s, http.StatusGone, "lease_lost")
 	front.settle(again[0], "ack").Want(s, http.StatusOK)
 	front.wantOnly(subscription)
