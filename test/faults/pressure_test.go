@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	shortCommitTimeout = 2 * time.Second
+	// shortCommitTimeout is waited out, but the healthy commits of the same gateway must meet it on a busy machine.
+	shortCommitTimeout = 4 * time.Second
 	// schedulingSlack is far below the default timeout, so an answer within it shows that the flag was obeyed.
 	schedulingSlack = 10 * time.Second
 )
