@@ -70,7 +70,7 @@ func TestNoCreateQueuesHoldsOnEveryRoute(t *testing.T) {
 		s.gateway.Post(s, queuePath(missing)+"/move?to="+out, nil).Problem(s, http.StatusNotFound, "queue_not_found")
 
 		s.send(in, "input")
-		s.gateway.Post(s, queuePath(in)+"/move?to="+missing, nil).Problem(s, http.StatusNotFound, "queue_not_found")
+		s.tryMoveSome(in, missing).Problem(s, http.StatusNotFound, "queue_not_found")
 		order := s.next(in)
 		problem := s.tryCommit(ack(order), sendTo(out, "early"), sendTo(missing, "lost")).Problem(s, http.StatusNotFound, "queue_not_found")
 		s.blames(problem, 2, "ABORTED")

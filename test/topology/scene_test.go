@@ -220,6 +220,20 @@ func (s *scene) move(from, to string, count int) {
 	s.equal("messages moved", answer.Moved, count)
 }
 
+// tryMoveSome returns the answer of the first move that finds a message. Over STOMP a slow broker can look empty.
+func (s *scene) tryMoveSome(from, to string) (answer *gatewaytest.Response) {
+	s.Helper()
+	gatewaytest.Eventually(s, "a move finds a message", func() bool {
+		if answer = s.gateway.Post(s, queuePath(from)+"/move?to="+url.QueryEscape(to), nil); answer.Status != http.StatusOK {
+			return true
+		}
+		var result struct{ Moved int }
+		answer.Decode(s, &result)
+		return result.Moved > 0
+	})
+	return answer
+}
+
 func (s *scene) look(queue, query string) []delivery {
 	s.Helper()
 	var answer struct{ Messages []delivery }
