@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"stompgate/internal/testkit/gatewaytest"
+	"stompgate/internal/testkit/linkproxy"
 )
 
 // slowLink is 16 Mbit/s, at which a megabyte takes longer than a receive that does not wait gives the broker.
@@ -86,6 +89,28 @@ func TestBatchesGrowOnASingleActiveConsumerQueue(t *testing.T) {
 			s.Errorf("receives with max=10 got batches of %v", sizes)
 		}
 		wantBodies(s.T, got, sent...)
+	})
+}
+
+// The cautious dialect takes a subscription for each message there, so one message fills the first and leaves the rest
+// empty. A new connection could do no better, and a broker that is always this late would never get a message through.
+func TestALateMessageDoesNotMakeItsConnectionLookStuck(t *testing.T) {
+	where(t, func(on target) bool { return on.artemis() && on.ofQueues() }, func(s *scene) {
+		g, proxy := s.proxiedGateway("--dialect", "cautious")
+		q := queueNamed(uniqueName())
+		g.send(q, "late")
+		late := proxy.At(gatewaytest.IsDelivery, linkproxy.Hold)
+		go func() {
+			defer late.Release()
+			select {
+			case <-late.Sprung():
+				pause()
+			case <-s.Context().Done():
+			}
+		}()
+
+		wantBodies(s.T, g.receive(q, 10), "late")
+		wantEqual(s.T, "the broker's deliveries", len(proxy.Frames(gatewaytest.IsDelivery)), 1)
 	})
 }
 

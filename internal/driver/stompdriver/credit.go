@@ -336,7 +336,8 @@ func (c *credit) endWith(t driver.Token) *stomp.Frame {
 func (c *credit) Supply() driver.Supply {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	alone := c.how.fixedCredit > 0 || len(c.subscriptions) > 1 && !c.othersServed && c.asking == 0
+	// A new connection helps only if its first subscription can be wider than this one's.
+	alone := c.how.fixedCredit > 0 || len(c.subscriptions) > 1 && !c.othersServed && c.asking == 0 && c.first.prefetch < c.how.maxPrefetch
 	stuck := !c.how.traits.GivesBack && alone && c.first.free() == 0
 	supply := driver.Supply{
 		Coming: c.coming, Arrivals: c.arrivals, Asking: c.asking > 0, AnsweredAt: c.answeredAt, Arriving: c.arriving.Load(),
