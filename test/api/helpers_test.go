@@ -372,6 +372,25 @@ func wantSameSet(t *testing.T, what string, got, want []string) {
 	wantEqual(t, what, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 }
 
+// startKeepingOrder starts a gateway that keeps what it has fetched ahead for a slow test. Given back, that could return
+// in any order. A cluster must give it back, since the next request goes to another gateway.
+func (on target) startKeepingOrder(t *testing.T) *gate {
+	if on.cluster() {
+		return on.start(t)
+	}
+	return on.start(t, "--idle-time", "10m")
+}
+
+// wantOrder checks what one receiver got in batches. Their order is promised only by some brokers, and by one gateway.
+func (on target) wantOrder(t *testing.T, what string, got, want []string) {
+	t.Helper()
+	if (on.amqp() || on.artemis() || on.embedded()) && !on.cluster() {
+		wantEqual(t, what, got, want)
+	} else {
+		wantSameSet(t, what, got, want)
+	}
+}
+
 func wantMention(t *testing.T, text, word string) {
 	t.Helper()
 	if !strings.Contains(strings.ToLower(text), strings.ToLower(word)) {

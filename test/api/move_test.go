@@ -59,12 +59,13 @@ func TestMoveTriesDeadLettersAgain(t *testing.T) {
 
 func TestMoveStopsAtMax(t *testing.T) {
 	everywhere(t, func(t *testing.T, on target) {
-		g := on.start(t)
+		g := on.startKeepingOrder(t)
 		from, to := newQueue(), newQueue()
 		sent := g.fill("queue", from.name(), 10)
 		g.moveExactly(from, to, 7)
-		g.wantContents(to, sent[:7]...)
-		g.wantContents(from, sent[7:]...)
+		on.wantOrder(t, "those moved, then those left", bodies(slices.Concat(g.consume(to, 7), g.consume(from, 3))), sent)
+		g.wantContents(to)
+		g.wantContents(from)
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 
 func TestBacklogComesInOrderAndWithinMax(t *testing.T) {
 	everywhere(t, func(t *testing.T, on target) {
-		g := on.start(t)
+		g := on.startKeepingOrder(t)
 		q := newQueue()
 		sent := g.fill("queue", q.name(), 30)
 		var received []delivery
@@ -26,7 +26,7 @@ func TestBacklogComesInOrderAndWithinMax(t *testing.T) {
 			}
 			received = append(received, batch...)
 		}
-		wantEqual(t, "the bodies", bodies(received), sent)
+		on.wantOrder(t, "the bodies", bodies(received), sent)
 	})
 }
 

@@ -47,15 +47,18 @@ func TestStreamDeliversAsDeliveriesAreSettled(t *testing.T) {
 
 func TestStreamOfASubscription(t *testing.T) {
 	where(t, target.hasSubscriptions, func(t *testing.T, on target) {
-		g := on.start(t)
+		g := on.startKeepingOrder(t)
 		events := newTopic()
 		live := events.subscription("live")
 		stream := g.stream(live.path("stream?max=5"))
-		for _, body := range g.fill("topic", string(events), 20) {
+		sent := g.fill("topic", string(events), 20)
+		var got []string
+		for range sent {
 			d := stream.Delivery(t)
-			wantEqual(t, "the body", d.Text(), body)
+			got = append(got, d.Text())
 			g.ack(d)
 		}
+		on.wantOrder(t, "the bodies", got, sent)
 
 		g.client.Delete(t, string(live)).Want(t, http.StatusOK)
 		var last gatewaytest.Event

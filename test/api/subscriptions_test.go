@@ -37,19 +37,11 @@ func (g *gate) wantBacklog(tp topic, from source, want ...string) {
 
 func TestEachSubscriptionGetsEveryMessageOnce(t *testing.T) {
 	where(t, target.hasSubscriptions, func(t *testing.T, on target) {
-		var flags []string
-		if !on.cluster() {
-			flags = []string{"--idle-time", "10m"} // or a slow ack has what was fetched ahead given back, in any order
-		}
-		g := on.start(t, flags...)
+		g := on.startKeepingOrder(t)
 		events := newTopic()
 		alone, shared := g.subscribe(events, "alone"), g.subscribe(events, "shared.by-two")
 		sent := g.fill("topic", string(events), 1000)
-		if got := bodies(g.consume(alone, len(sent))); on.cluster() && (on.amqp() || on.artemis()) { // each gateway fetches ahead
-			wantSameSet(t, "what one receiver got", got, sent)
-		} else {
-			wantEqual(t, "what one receiver got", got, sent)
-		}
+		on.wantOrder(t, "what one receiver got", bodies(g.consume(alone, len(sent))), sent)
 
 		var received []delivery
 		for len(received) < len(sent) {

@@ -217,16 +217,17 @@ func TestAHeaderTooLongToSendBackDoesNotKeepItsMessageFromTheDeadLetterQueue(t *
 func testLongHeader(t *testing.T, s setup) {
 	r := newRig(t, s)
 	r.fill(t, 1)
+	bystander := r.lease(t, 1)[0]
 	r.source.Arguments = []string{"long:" + strings.Repeat(":", 6000)}
 	r.fill(t, 1)
 	r.source.Arguments = nil
-	held := r.lease(t, 2)
-	if len(held[1].Headers["long"]) != 6000 {
-		t.Fatalf("the header arrived with %d bytes", len(held[1].Headers["long"]))
+	long := r.lease(t, 1)[0]
+	if len(long.Headers["long"]) != 6000 {
+		t.Fatalf("the header arrived with %d bytes", len(long.Headers["long"]))
 	}
-	if state := r.gateway.Post(t, "/v1/deliveries/"+held[1].ID+"/nack?requeue=false", nil).Delivery(t, http.StatusOK).State; state != "REJECTED" {
+	if state := r.gateway.Post(t, "/v1/deliveries/"+long.ID+"/nack?requeue=false", nil).Delivery(t, http.StatusOK).State; state != "REJECTED" {
 		t.Errorf("it is %s, want REJECTED", state)
 	}
-	r.mustCommit(t, r.relay("bystander", held[0]))
+	r.mustCommit(t, r.relay("bystander", bystander))
 	r.audit(t)
 }

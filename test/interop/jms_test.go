@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -66,10 +67,12 @@ func testJMS(t *testing.T, gateway *gatewaytest.Gateway, broker *realbroker.Brok
 		t.Errorf("Java read:\n%.2000s\nwant:\n%.2000s", stdout, want)
 	}
 	answers := take(t, gateway, "from-java", len(cases)+1)
-	if last := answers[len(cases)]; last.Text() != "from Java 😀" {
-		t.Errorf("Java's own text arrived as %q", last.Text())
+	// A batch need not be in order. The correlation ids are single digits, and Java's own message has none.
+	slices.SortFunc(answers, func(a, b gatewaytest.Delivery) int { return strings.Compare(a.CorrelationID, b.CorrelationID) })
+	if own := answers[0]; own.Text() != "from Java 😀" {
+		t.Errorf("Java's own text arrived as %q", own.Text())
 	}
-	for i, d := range answers[:len(cases)] {
+	for i, d := range answers[1:] {
 		if d.CorrelationID != strconv.Itoa(i) || d.Text() != cases[i].body || d.Headers["note"] != note {
 			t.Errorf("Java's answer %s arrived as %.80q, %q; want %.80q", d.CorrelationID, d.Text(), d.Headers, cases[i].body)
 		}

@@ -52,7 +52,7 @@ func (s *scene) wantRecovery(held delivery, waiting string) {
 	s.api.WaitReady(s)
 	s.equal("the lease", s.settle(held, "ack"), "ACK")
 	both := s.receiveAt(queuePath(waiting), 2)
-	s.equal("the messages", bodiesOf(both), []string{"before", "during"})
+	s.equal("the messages", slices.Sorted(slices.Values(bodiesOf(both))), []string{"before", "during"})
 	s.equal("their attempts", []int{both[0].Attempt, both[1].Attempt}, []int{1, 1})
 	s.equal("their guarantee", s.commit(ack(both[0]), ack(both[1]), sendTo(s.name("out"), "after")).Guarantee, exactlyOnce)
 	s.outbox(0)

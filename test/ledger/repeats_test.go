@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 
 	"stompgate/internal/testkit/gatewaytest"
@@ -76,7 +77,7 @@ func TestTwoCopiesThatArriveTogetherAreCommittedOnce(t *testing.T) {
 		s.native.put(queue, m)
 		s.send(queue, "behind")
 		both := s.receiveAt(queuePath(queue), 2)
-		s.equal("the messages", bodiesOf(both), []string{"once", "behind"})
+		s.equal("the messages", slices.Sorted(slices.Values(bodiesOf(both))), []string{"behind", "once"})
 		s.commit(ack(both[0]), ack(both[1]))
 		s.wantOnly(queue)
 		s.wantDropped(1)
