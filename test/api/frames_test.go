@@ -42,19 +42,20 @@ func (on target) commitOf(body string) linkproxy.Match {
 // drop the message, though it has read all of it.
 func (on target) confirmationOf(body string) linkproxy.Match {
 	send, commit := sendOf(body), on.commitOf(body)
-	link, due := 0, map[string]bool{}
+	link, committed, due := 0, false, map[string]bool{}
 	return func(f linkproxy.Frame) bool {
 		sends, commits := send(f), commit(f)
-		if receipt := f.Headers["receipt"]; receipt != "" && (sends || commits) {
-			due[receipt] = true
-		}
-		if commits {
+		if sends {
 			link = f.Link
 		}
-		if f.Command == "RECEIPT" {
-			delete(due, f.Headers["receipt-id"])
+		if f.Link != link { // each link numbers its own receipts
+			return false
 		}
-		return f.Link == link && !f.FromClient && (f.Command == "basic.ack" || f.Command == "RECEIPT" && len(due) == 0)
+		if committed = committed || commits; (sends || commits) && f.Headers["receipt"] != "" {
+			due[f.Headers["receipt"]] = true
+		}
+		delete(due, f.Headers["receipt-id"])
+		return committed && !f.FromClient && len(due) == 0 && (f.Command == "RECEIPT" || f.Command == "basic.ack")
 	}
 }
 
