@@ -11,7 +11,8 @@ import (
 const countEvery = time.Second
 
 // room bounds the outbox. It goes by the ledger's latest count and this gateway's changes since, so several gateways
-// together can pass the bound by what they add between two counts.
+// together can pass the bound by what they add between two counts. A change that is on its way to the ledger during a
+// count can also be missed, or counted twice, until the next.
 type room struct {
 	limit, perOwner int64
 
