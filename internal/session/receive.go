@@ -13,9 +13,6 @@ import (
 // creditGrace is how long the broker gets to answer, so that a queue with a backlog does not look empty.
 const creditGrace = 250 * time.Millisecond
 
-var errStillArriving = failure.New(failure.BrokerUnavailable,
-	"A message began to arrive from the broker, but did not end within --commit-timeout. The link is slow or broken, or a JMS sender gave it a property named content-length. Try again.")
-
 // Request asks for deliveries.
 type Request struct {
 	Source message.Source
@@ -185,8 +182,6 @@ func (s *source) timeIsUp(w *waiter, now time.Time) time.Duration {
 		sess.lease(w, now)
 	case sess == nil && s.openError != nil && w.waitsOutOutage:
 		w.finish(nil, s.openError)
-	case overdue && sess != nil && sess.consumer.Supply().Arriving && now.Sub(sess.lastArrival) > s.manager.cfg.CommitTimeout:
-		w.finish(nil, errStillArriving) // the session stays, so a later receive gets the message if it ends
 	case supply.Arriving, !overdue && (supply.Asking || s.opening || opensSoon || s.replacing || s.closing+s.suspended > 0):
 		return startGap
 	case !overdue && now.Before(quietAt):

@@ -146,10 +146,18 @@ func (c *Client) handleError(err *ServerError) {
 	}
 }
 
-// timedReader counts any bytes as a heart-beat.
-type timedReader struct{ c *Client }
+var errBodyCutShort = errors.New("a message ended before its content-length, as when a JMS sender sets a property of that name")
 
-func (r timedReader) Read(p []byte) (int, error) {
+// timedReader counts any bytes as a heart-beat. But real heart-beats would keep a body that is shorter than its
+// content-length arriving for days, so a counted body of which nothing else comes is given up as soon as a silence.
+type timedReader struct {
+	c      *Client
+	frames *Reader
+	// dataAt is when the last read came that was more than a heart-beat.
+	dataAt time.Time
+}
+
+func (r *timedReader) Read(p []byte) (int, error) {
 	if r.c.readTimeout > 0 {
 		if err := r.c.conn.SetReadDeadline(time.Now().Add(r.c.readTimeout)); err != nil {
 			return 0, err
@@ -158,7 +166,14 @@ func (r timedReader) Read(p []byte) (int, error) {
 	if set := r.c.quickAck.Load(); set != nil && r.c.expectsFrames() {
 		(*set)()
 	}
-	return r.c.conn.Read(p)
+	n, err := r.c.conn.Read(p)
+	switch isBeat := string(p[:n]) == "\n" || string(p[:n]) == "\r\n"; {
+	case !isBeat:
+		r.dataAt = time.Now()
+	case r.frames.counting && r.c.readTimeout > 0 && time.Since(r.dataAt) > r.c.readTimeout:
+		return 0, errBodyCutShort
+	}
+	return n, err
 }
 
 // expectsFrames is false when the next write can carry the TCP acknowledgement in good time.

@@ -59,7 +59,9 @@ func Open(ctx context.Context, conn net.Conn, opts Options) (*Client, error) {
 		done:    make(chan struct{}),
 		pending: map[uint64]*Batch{},
 	}
-	reader := NewReader(timedReader{c}, cmp.Or(opts.Limits, defaultLimits))
+	timed := &timedReader{c: c}
+	reader := NewReader(timed, cmp.Or(opts.Limits, defaultLimits))
+	timed.frames = reader
 	reader.Lenient, reader.Divert, reader.MessageBegins = true, opts.Divert, opts.MessageBegins
 
 	stop := context.AfterFunc(ctx, func() { _ = rawConn(conn).Close() })

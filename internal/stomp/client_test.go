@@ -121,6 +121,26 @@ func TestAnyBytesKeepTheServerAliveAndSilenceEndsIt(t *testing.T) {
 	})
 }
 
+func TestHeartBeatsDoNotKeepACountedBodyArriving(t *testing.T) {
+	for _, beat := range []string{"\n", "\r\n"} {
+		withClient(t, stomp.Options{HeartBeat: time.Second}, func(t *testing.T, client *stomp.Client, server *script) {
+			c := start(client, server, 1)
+			go func() { _, _ = io.Copy(io.Discard, server.conn) }()
+			sayEachSecond := func(pieces ...string) {
+				for _, piece := range pieces {
+					time.Sleep(time.Second)
+					server.say(piece)
+				}
+			}
+			sayEachSecond("MESSAGE\ncontent-length:0\n\n\x00", beat, beat, beat, beat)
+			sayEachSecond("MESSAGE\ncontent-length:5000\n\n", "s", beat, "l", beat, beat, "o", "w\x00", beat, beat)
+			c.expectWaiting()
+			sayEachSecond(beat)
+			expectCause(t, <-c.result, "content-length")
+		})
+	}
+}
+
 // congest writes to a server that is not reading until Write has to wait, and returns how many batches it took.
 func congest(t *testing.T, client *stomp.Client) int {
 	t.Helper()

@@ -46,6 +46,8 @@ type Reader struct {
 	version Version
 	scratch []byte
 	started bool
+	// counting is set while a body is being read by its content-length.
+	counting bool
 }
 
 // NewReader returns a Reader that follows STOMP 1.2 until told otherwise.
@@ -250,7 +252,9 @@ func (r *Reader) unescape(s string) (string, bool) {
 
 func (r *Reader) readBody(f *Frame) (body []byte, err error) {
 	if length, counted := f.Headers.Lookup(contentLength); counted {
+		r.counting = true
 		body, err = r.readCountedBody(f, length)
+		r.counting = false
 	} else {
 		body, err = r.readBodyToNUL(f)
 	}

@@ -3,7 +3,6 @@ package receiving
 import (
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 
 	"stompgate/internal/testkit/gatewaytest"
@@ -26,30 +25,22 @@ func TestPlainReceiveGetsALargeMessageOverASlowLink(t *testing.T) {
 	})
 }
 
-// A wrong content-length looks the same as a link this slow, but its message never ends.
-func TestReceiveGivesUpOnAMessageThatIsStillArriving(t *testing.T) {
+// An occasional receiver that was turned away would never get it, since it goes back when nobody waits.
+func TestReceiveWaitsPastTheCommitTimeoutForAMessageThatKeepsArriving(t *testing.T) {
 	where(t, anywhere, func(s *scene) {
 		q := s.source("opens the connection")
 		g, proxy := s.proxiedGateway("--commit-timeout", "5s")
 		g.receiveOne(q)
-		proxy.Throttle(10_000)
-		large := padded(1_000_000, "would take 100 s")
+		proxy.Throttle(125_000)
+		large := padded(1_000_000, "takes 8 s")
 		s.publish(q, large...)
 
-		var answer *response
-		eventually(s.T, "the message has begun to arrive", func() bool {
-			answer = g.post(q.path("/receive?wait=500ms"), nil)
-			return answer.Status != http.StatusOK || len(answer.Deliveries(s.T)) > 0
+		var got []delivery
+		eventually(s.T, "the message has come", func() bool {
+			got = g.post(q.path("/receive?wait=500ms"), nil).Deliveries(s.T)
+			return len(got) > 0
 		})
-		problem := answer.Problem(s.T, http.StatusServiceUnavailable, "broker_unavailable")
-		if !strings.Contains(problem.Detail, "content-length") {
-			s.Errorf("the cause is not named: %s", problem.Detail)
-		}
-
-		proxy.Throttle(0)
-		d := g.receiveOne(q)
-		wantBodies(s.T, []delivery{d}, large...)
-		wantEqual(s.T, "the attempt", d.Attempt, 1)
+		wantBodies(s.T, got, large...)
 	})
 }
 

@@ -2,6 +2,7 @@ package linkproxy
 
 import (
 	"net"
+	"slices"
 	"time"
 )
 
@@ -17,20 +18,20 @@ type throttledWriter struct {
 }
 
 func (w throttledWriter) Write(p []byte) (written int, err error) {
-	for written < len(p) && err == nil {
-		piece := p[written:]
-		// Read for each piece, so that a new limit applies within a large frame.
-		if rate := w.link.proxy.bytesPerSecond.Load(); rate > 0 {
-			piece = piece[:min(len(piece), int(max(1, rate/piecesPerSecond)))]
-			select {
-			case <-time.After(time.Duration(len(piece)) * time.Second / time.Duration(rate)):
-			case <-w.link.closed:
-				return written, net.ErrClosed
-			}
-		}
-		var n int
-		n, err = w.to.Write(piece)
-		written += n
+	rate := w.link.proxy.bytesPerSecond.Load()
+	if rate == 0 {
+		return w.to.Write(p)
 	}
-	return written, err
+	for piece := range slices.Chunk(p, int(max(1, rate/piecesPerSecond))) {
+		select {
+		case <-time.After(time.Duration(len(piece)) * time.Second / time.Duration(rate)):
+		case <-w.link.closed:
+			return written, net.ErrClosed
+		}
+		n, err := w.to.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
