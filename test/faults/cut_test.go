@@ -17,7 +17,8 @@ func TestCutAtEveryFrame(t *testing.T) {
 	t.Parallel()
 	runOn(t, andAMQP(andIfLong([]setup{rabbitMQ4Classic, rabbitMQ4Quorum, activeMQ}, activeMQ6, artemis), amqp4Quorum), func(t *testing.T, s setup) {
 		t.Parallel()
-		r := newRig(t, s)
+		// An input may come back after many cuts. Its dead letter would be a commit too, whose frames pass for this one's.
+		r := newRig(t, s, "--max-attempts", "1000")
 		var cuts []string
 		for position, sprung := 1, true; sprung; position++ {
 			for _, action := range []linkproxy.Action{linkproxy.CutBefore, linkproxy.CutAfter} {
