@@ -56,14 +56,14 @@ func wantBody(t *testing.T, d delivery, body string) {
 
 func TestJSONValuesKeepTheirBytes(t *testing.T) {
 	everywhere(t, func(t *testing.T, on target) {
-		g := on.start(t)
+		g := on.startKeepingOrder(t)
 		q := newQueue()
 		values := []string{exactJSON, `{ "b" : 1,  "a":[ ] }`, `null`, `"\u00e9"`, `1e400`, `false`}
 		for _, value := range values {
 			g.wantCommitted(g.post("/v1/transactions", fmt.Sprintf(`{"commit":true,"operations":[{"op":"send","queue":%q,"json":%s}]}`, q.name(), value)))
 		}
 		received := g.consume(q, len(values))
-		wantSameSet(t, "the bodies", bodies(received), values)
+		on.wantOrder(t, "the bodies", bodies(received), values)
 		wantEqual(t, "the content type", received[0].ContentType, "application/json")
 	})
 }
@@ -193,7 +193,7 @@ func TestTTLCountsFromTheCommit(t *testing.T) {
 
 func TestOneNameIsOneQueue(t *testing.T) {
 	everywhere(t, func(t *testing.T, on target) {
-		g := on.start(t)
+		g := on.startKeepingOrder(t)
 		a, b := uniqueName("a"), uniqueName("b")
 		accepted := []string{a, b, a + ".b", a + ":b_c", strings.ToUpper(a), a + strings.Repeat("x", 200-len(a))}
 		for _, name := range accepted {
@@ -214,7 +214,7 @@ func TestOneNameIsOneQueue(t *testing.T) {
 			q := queue(url.PathEscape(name))
 			g.send(q, "the end")
 			received := g.consume(q, 2)
-			wantSameSet(t, "the contents of "+name, bodies(received), []string{name, "the end"})
+			on.wantOrder(t, "the contents of "+name, bodies(received), []string{name, "the end"})
 			wantEqual(t, "the queue's name", received[0].Queue, name)
 		}
 	})
